@@ -1,0 +1,31 @@
+# softwarp_layer(NAME [USES layer...] [LIBRARIES library...])
+#
+# Makes the sources of the current folder into the static library softwarp_NAME. Its headers are reached through a link
+# that only its users have on their include path, so that a dependency which is not declared fails to compile.
+function(softwarp_layer name)
+  cmake_parse_arguments(arg "" "" "USES;LIBRARIES" ${ARGN})
+  set(include_root ${PROJECT_BINARY_DIR}/include/${name})
+  file(MAKE_DIRECTORY ${include_root})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${include_root}/${name} SYMBOLIC)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.hpp)
+  list(TRANSFORM arg_USES PREPEND softwarp_)
+  add_library(softwarp_${name} STATIC ${sources})
+  set_target_properties(softwarp_${name} PROPERTIES LINKER_LANGUAGE CXX)
+  target_include_directories(softwarp_${name} PUBLIC ${include_root})
+  target_link_libraries(softwarp_${name} PUBLIC ${arg_USES} PRIVATE ${arg_LIBRARIES})
+endfunction()
+
+# softwarp_unit_tests(NAME [USES layer...] [LIBRARIES library...])
+#
+# Makes the sources of the current folder into the GoogleTest program NAME_tests, which CTest knows as NAME and runs
+# in that folder.
+function(softwarp_unit_tests name)
+  cmake_parse_arguments(arg "" "" "USES;LIBRARIES" ${ARGN})
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  list(TRANSFORM arg_USES PREPEND softwarp_)
+  add_executable(${name}_tests ${sources})
+  set_target_properties(${name}_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  target_compile_options(${name}_tests PRIVATE -O0)
+  target_link_libraries(${name}_tests PRIVATE ${arg_USES} ${arg_LIBRARIES} GTest::gmock GTest::gtest_main)
+  add_test(NAME ${name} COMMAND ${name}_tests --gtest_brief=1 WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+endfunction()

@@ -1,0 +1,1 @@
+softwarp_layer(device USES image lower interp jit)

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "exec/launch.hpp"
+#include "lower/program.hpp"
+
+namespace softwarp::device {
+
+struct KernelResources {
+  uint32_t static_shared_bytes = 0;
+  uint32_t local_bytes = 0;
+};
+
+// One kernel of a program, and its code for each engine, made when first needed. Safe to use from many threads.
+class Kernel {
+ public:
+  Kernel(std::shared_ptr<const lower::Program> program, size_t index);
+  ~Kernel();
+
+  const lower::KernelInfo& info() const;
+  // Lowers the kernel if that is still to do, and throws if it is invalid or unsupported.
+  const KernelResources& resources();
+
+  // Runs a whole grid, on the calling thread and the pool's, and returns when it has ended. A fault is thrown, with its
+  // place. The caller must be one of Softwarp's own threads, since this changes floating-point modes.
+  void run(const exec::Launch& launch);
+
+ private:
+  struct Code;
+  std::shared_ptr<Code> code_;
+};
+
+}  // namespace softwarp::device

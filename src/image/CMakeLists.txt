@@ -1,0 +1,1 @@
+softwarp_layer(image USES support)

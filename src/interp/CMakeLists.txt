@@ -1,0 +1,1 @@
+softwarp_layer(interp USES exec)

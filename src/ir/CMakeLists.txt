@@ -1,0 +1,1 @@
+softwarp_layer(ir USES support)

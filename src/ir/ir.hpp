@@ -1,0 +1,177 @@
+// The lane IR: a program for one thread, which the engines run 32 lanes at a time.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <span>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "ir/attributes.hpp"
+#include "support/error.hpp"
+
+namespace softwarp::ir {
+
+constexpr unsigned kWarpSize = 32;
+
+enum class Type : uint8_t { B1, B16, B32, B64 };
+
+constexpr unsigned width(Type type) { return type == Type::B1 ? 1 : 8U << static_cast<unsigned>(type); }
+constexpr uint64_t all_ones(Type type) { return ~uint64_t{0} >> (64 - width(type)); }
+constexpr int64_t sign_extend(uint64_t bits, Type type) {
+  return static_cast<int64_t>(bits << (64 - width(type))) >> (64 - width(type));
+}
+
+enum class Op : uint8_t {
+#define OP(name, ...) name,
+#include "ir/ops.def"
+#undef OP
+};
+
+enum class AttributeKind : uint8_t {
+  None,
+  Number,
+  Float,
+  Special,
+  Param,
+  Access,
+  Mma,
+  Collective,
+  Barrier,
+  Routine,
+  Failure,
+  Note,
+  Wait,
+};
+
+enum class Effect : uint8_t {
+  Lanewise,   // a function of the lane's own operands
+  Pure,       // of those and of what is fixed for the thread
+  Crosslane,  // of the running lanes and their operands
+  Reads,
+  Writes,
+  Terminates,
+};
+
+struct OpInfo {
+  std::string_view text;
+  std::string_view signature;
+  AttributeKind attribute;
+  Effect effect;
+};
+
+const OpInfo& info(Op op);
+
+// Indexes into a Function's tables.
+enum Value : uint32_t {};
+enum BlockId : uint32_t {};
+enum Variable : uint32_t {};
+
+// An attribute of any kind, as the operation table says.
+class Attribute {
+ public:
+  Attribute() = default;
+  template <typename T>
+    requires(sizeof(T) <= 8 && std::has_unique_object_representations_v<T>)
+  Attribute(T value) {  // NOLINT(google-explicit-constructor)
+    std::memcpy(&bits_, &value, sizeof(T));
+  }
+  template <typename T>
+  T as() const {
+    T value;
+    std::memcpy(static_cast<void*>(&value), &bits_, sizeof(T));
+    return value;
+  }
+  uint64_t bits() const { return bits_; }
+  bool operator==(const Attribute&) const = default;
+
+ private:
+  uint64_t bits_ = 0;
+};
+
+struct Inst {
+  Op op{};
+  uint16_t result_count = 0;
+  Value first_result{};  // results are numbered in a row
+  uint32_t site = 0;     // index into Unit::sites
+  Attribute attribute;
+  std::vector<Value> args;
+
+  Value result(unsigned index = 0) const { return Value(first_result + index); }
+};
+
+struct Edge {
+  BlockId to{};
+  std::vector<Value> args;  // for the target's parameters
+};
+
+struct Block {
+  std::vector<Value> params;
+  std::vector<Inst> insts;  // the last is the terminator
+  std::vector<Edge> edges;  // Branch takes the first if its operand is set
+};
+
+// Block 0 is the entry, which nothing jumps to; its parameters are the function's.
+class Function {
+ public:
+  std::string name;
+  std::vector<Block> blocks;
+  std::vector<Type> variables;
+  std::vector<Type> results;
+  uint32_t frame_bytes = 0;
+  uint32_t frame_alignment = 16;
+
+  Value new_value(Type type);
+  Value constant(Type type, uint64_t bits);
+  BlockId new_block();
+  Variable new_variable(Type type);
+
+  size_t value_count() const { return values_.size(); }
+  Type type(Value value) const { return values_[value].type; }
+  bool is_constant(Value value) const { return values_[value].is_constant; }
+  uint64_t bits(Value constant) const { return values_[constant].bits; }
+  bool equals(Value value, uint64_t expected) const { return is_constant(value) && bits(value) == expected; }
+
+ private:
+  struct ValueInfo {
+    Type type;
+    bool is_constant;
+    uint64_t bits;
+  };
+  std::vector<ValueInfo> values_;
+  std::unordered_map<uint64_t, Value> constants_[4];
+};
+
+// The PTX instruction that IR came from. Strings are indexes into Unit::strings, where 0 is the empty string.
+struct Site {
+  uint32_t module = 0;
+  uint32_t ptx_line = 0;
+  uint32_t opcode = 0;  // with its suffixes
+  uint32_t source_file = 0;
+  uint32_t source_line = 0;
+};
+
+// A variable in shared or constant memory, for reports.
+struct NamedRange {
+  std::string name;
+  uint32_t offset = 0;
+  uint32_t bytes = 0;
+};
+
+// A kernel, which is function 0, and all that it may call.
+struct Unit {
+  std::vector<Function> functions;
+  std::vector<Site> sites{Site{}};
+  std::vector<std::string> strings{""};
+  uint32_t static_shared_bytes = 0;
+  uint32_t dynamic_shared_offset = 0;
+  std::vector<NamedRange> shared_variables;
+  bool uses_stack = false;  // set by link_calls: local memory goes on past the kernel's frame
+
+  // "file.cu:12 (module.ptx:345)", or the PTX line alone.
+  std::string describe(uint32_t site) const;
+};
+
+}  // namespace softwarp::ir

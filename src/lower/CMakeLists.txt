@@ -1,0 +1,1 @@
+softwarp_layer(lower USES ptx ir)

@@ -1,0 +1,1 @@
+softwarp_layer(ptx USES support)
