@@ -3,9 +3,11 @@
 
 #include <cstdint>
 
+#include "support/small_float.hpp"
+
 namespace softwarp::ir {
 
-enum class Rounding : uint8_t { Nearest, Zero, Down, Up };
+using softwarp::Rounding;
 
 // The outcomes for which FCmp holds.
 enum Relation : uint8_t { kEqual = 1, kGreater = 2, kLess = 4, kUnordered = 8 };
