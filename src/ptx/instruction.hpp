@@ -1,0 +1,63 @@
+// The syntax tree of an instruction, with its names resolved. Views point into the module's text.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "ptx/types.hpp"
+
+namespace softwarp::ptx {
+
+struct Spelling;
+
+// The value of a constant expression.
+struct Constant {
+  enum class Kind : uint8_t { Signed, Unsigned, Single, Double };
+  Kind kind = Kind::Signed;
+  uint64_t bits = 0;
+
+  bool is_integer() const { return kind <= Kind::Unsigned; }
+  // Its bits as an operand or initialiser of this type.
+  uint64_t as(Type type) const;
+};
+
+struct Operand {
+  enum class Kind : uint8_t {
+    Register,        // index into Body::registers. A vector register comes as a Vector of these
+    Special,         // index is a SpecialRegister, and value its component or number
+    Immediate,       // value
+    LocalVariable,   // index into Body::variables, plus value bytes
+    ModuleVariable,  // index into Module::variables, plus value bytes
+    Function,        // index into Module::functions
+    Label,           // index into Body::labels
+    Sink,            // _
+    Vector,          // {elements}
+    Pair,            // two elements: d|p
+    Address,         // [element + value], or a texture's [elements]
+    List,            // (elements), in a call
+  };
+  Kind kind = Kind::Immediate;
+  Type type = Type::B32;  // of a Register or Special
+  bool inverted = false;  // !p
+  bool negated = false;   // -a
+  uint32_t index = 0;
+  Constant value;
+  std::string_view text;      // its first word, for messages
+  std::string_view selector;  // "b0" in %r.b0
+  std::vector<Operand> elements;
+};
+
+struct Instruction {
+  std::string_view text;               // the opcode, for its place
+  const Spelling* spelling = nullptr;  // the opcode and suffixes
+  uint32_t form = 0;                   // index into forms()
+  uint32_t line = 0;
+  uint32_t source_file = 0;  // from .loc
+  uint32_t source_line = 0;
+  std::optional<Operand> guard;
+  std::vector<Operand> operands;
+};
+
+}  // namespace softwarp::ptx
