@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
+#include <string_view>
 
 namespace softwarp {
 
@@ -22,7 +24,22 @@ struct Settings {
   bool verbose = false;             // SOFTWARP_VERBOSE: say what is compiled and what comes from the cache
 };
 
-// Throws an Error that names the variable if one is malformed.
+// One setting, as the environment and the command line spell it.
+struct Setting {
+  const char* variable;  // SOFTWARP_ENGINE
+  const char* flag;      // --engine
+  const char* value;     // its value's name in the help; empty for a flag that takes none and sets the variable to 1
+  const char* help;
+  const char* expected;  // what a good value is, for the message about a bad one
+  bool (*parse)(std::string_view text, Settings& into);
+
+  // Throws an Error that names `origin`, the flag or the variable, if the text is malformed.
+  void apply(std::string_view text, std::string_view origin, Settings& into) const;
+};
+
+std::span<const Setting> setting_table();
+
+// An empty variable counts as unset. Throws an Error that names the variable if one is malformed.
 Settings read_settings();
 
 // The environment as it was at the first call.

@@ -1,0 +1,24 @@
+#include "cli/command.hpp"
+
+#include <fmt/core.h>
+
+namespace softwarp::cli {
+
+std::string usage(const Command& command) {
+  std::string line = fmt::format("softwarp {}", command.name);
+  std::string operands;
+  bool optional = false;
+  for (const Option& option : command.options) {
+    if (option.is_operand()) {
+      const std::string name = option.name + (option.repeats ? "..." : "");
+      operands += option.required ? " " + name : " [" + name + "]";
+    } else if (option.required) {
+      operands += fmt::format(" {} {}", option.name.substr(0, option.name.find(',')), option.value);
+    } else {
+      optional = true;
+    }
+  }
+  return line + (optional ? " [OPTIONS]" : "") + operands + (command.take_command ? " -- COMMAND..." : "");
+}
+
+}  // namespace softwarp::cli

@@ -1,0 +1,96 @@
+#include "image/elf.hpp"
+
+#include <elf.h>
+
+#include <algorithm>
+
+namespace softwarp::image {
+
+bool is_elf(Bytes bytes) { return as_text(bytes).starts_with(ELFMAG); }
+
+Elf::Elf(Bytes bytes) {
+  const auto claim = [&](uint64_t offset, uint64_t size, std::string_view what) {
+    const Bytes part = slice(bytes, offset, size, what);
+    size_ = std::max(size_, offset + size);
+    return part;
+  };
+  const auto header = read<Elf64_Ehdr>(claim(0, sizeof(Elf64_Ehdr), "an ELF header"), 0, "");
+  if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_ident[EI_DATA] != ELFDATA2LSB) {
+    fail(Failure::InvalidInput, "an ELF file is not 64-bit and little-endian");
+  }
+  machine_ = header.e_machine;
+  claim(header.e_phoff, header.e_phnum * sizeof(Elf64_Phdr), "an ELF file's table of segments");
+  if (header.e_shoff == 0) return;
+
+  // Counts that overflow the header stand in the first section's entry.
+  constexpr std::string_view kTable = "an ELF file's table of sections";
+  const auto first = read<Elf64_Shdr>(bytes, header.e_shoff, kTable);
+  const uint64_t count = header.e_shnum != 0 ? header.e_shnum : static_cast<uint32_t>(first.sh_size);
+  names_ = header.e_shstrndx != SHN_XINDEX ? header.e_shstrndx : first.sh_link;
+  const Bytes table = claim(header.e_shoff, count * sizeof(Elf64_Shdr), kTable);
+  for (uint64_t i = 0; i < count; ++i) {
+    const auto entry = read<Elf64_Shdr>(table, i * sizeof(Elf64_Shdr), kTable);
+    // A cubin's shared and local memory are sections of NVIDIA's own types, with a size but no bytes in the file.
+    const bool stored = entry.sh_type != SHT_NULL && entry.sh_type != SHT_NOBITS && entry.sh_type < SHT_LOPROC;
+    sections_.push_back({entry.sh_name, entry.sh_type, entry.sh_link,
+                         stored ? claim(entry.sh_offset, entry.sh_size, "an ELF section") : Bytes()});
+  }
+}
+
+bool Elf::is_cubin() const { return machine_ == EM_CUDA; }
+
+std::string_view Elf::strings_from(uint32_t table, uint64_t offset) const {
+  if (table >= sections_.size() || offset > sections_[table].data.size()) {
+    fail(Failure::InvalidInput, "an ELF file is damaged: a name lies outside its table of strings");
+  }
+  return as_text(sections_[table].data.subspan(offset));
+}
+
+std::string_view Elf::string_at(uint32_t table, uint64_t offset) const {
+  // Cut, so that a table with no terminators cannot make reading its names take quadratic time.
+  constexpr size_t kLongestName = 4096;
+  return until_nul(strings_from(table, offset).substr(0, kLongestName));
+}
+
+template <typename Record, typename Visit>
+void Elf::for_each_record(uint32_t section_type, Visit visit) const {
+  const auto section =
+      std::find_if(sections_.begin(), sections_.end(), [&](const Section& s) { return s.type == section_type; });
+  if (section == sections_.end()) return;
+  for (size_t at = 0; at + sizeof(Record) <= section->data.size(); at += sizeof(Record)) {
+    visit(read<Record>(section->data, at, ""), section->link);
+  }
+}
+
+std::vector<Elf::Symbol> Elf::symbols() const {
+  std::vector<Symbol> result;
+  for (const uint32_t type : {SHT_SYMTAB, SHT_DYNSYM}) {
+    for_each_record<Elf64_Sym>(type, [&](const Elf64_Sym& symbol, uint32_t strings) {
+      result.push_back({string_at(strings, symbol.st_name), symbol.st_shndx != SHN_UNDEF});
+    });
+  }
+  return result;
+}
+
+std::vector<std::string_view> Elf::needed_libraries() const {
+  std::vector<std::string_view> result;
+  for_each_record<Elf64_Dyn>(SHT_DYNAMIC, [&](const Elf64_Dyn& entry, uint32_t strings) {
+    if (entry.d_tag == DT_NEEDED) result.push_back(string_at(strings, entry.d_un.d_val));
+  });
+  return result;
+}
+
+std::vector<std::string> Elf::embedded_ptx() const {
+  std::vector<std::string> modules;
+  uint64_t total = 0;
+  for (const Section& section : sections_) {
+    if (section.data.empty() || !strings_from(names_, section.name).starts_with(".nv_debug_ptx_txt")) continue;
+    total += section.data.size();
+    if (total > size_) fail(Failure::InvalidInput, "a cubin is damaged: its sections of PTX overlap");
+    std::string& text = modules.emplace_back(as_text(section.data));
+    std::replace(text.begin(), text.end(), '\0', '\n');
+  }
+  return modules;
+}
+
+}  // namespace softwarp::image

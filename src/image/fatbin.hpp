@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "image/bytes.hpp"
+#include "image/target.hpp"
+
+namespace softwarp::image {
+
+// How every fatbin starts: its magic number, version 1, and a header of 16 bytes.
+constexpr std::string_view kFatbinSignature{"\x50\xED\x55\xBA\x01\x00\x10\x00", 8};
+
+struct FatbinEntry {
+  enum class Kind : uint8_t { Ptx, Cubin, Other };
+  enum class Packing : uint8_t { Raw, Lz4, Zstd };
+  Kind kind = Kind::Other;
+  Packing packing = Packing::Raw;
+  Target target;
+  std::string_view source;  // the name of the source file, or empty
+  Bytes payload;
+  uint64_t unpacked_bytes = 0;
+
+  // The PTX that this is, or that this cubin carries. Throws if it is damaged or past kMaxModuleBytes.
+  std::vector<std::string> ptx() const;
+};
+
+// The fatbin at the start of these bytes, without what follows it. These throw InvalidInput if it is damaged.
+Bytes fatbin_extent(Bytes bytes);
+std::vector<FatbinEntry> fatbin_entries(Bytes bytes);
+
+}  // namespace softwarp::image
