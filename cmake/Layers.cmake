@@ -29,3 +29,14 @@ function(softwarp_unit_tests name)
   target_link_libraries(${name}_tests PRIVATE ${arg_USES} ${arg_LIBRARIES} GTest::gmock GTest::gtest_main)
   add_test(NAME ${name} COMMAND ${name}_tests --gtest_brief=1 WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 endfunction()
+
+# softwarp_python_tests(NAME)
+#
+# Runs pytest in the current folder as the test NAME, with the python3 that is on the path at that time. The tests find
+# the build tree in SOFTWARP_BUILD, the `softwarp` command on the path, and nvcc in SOFTWARP_NVCC.
+function(softwarp_python_tests name)
+  add_test(NAME ${name} COMMAND python3 -B -m pytest -q -p no:cacheprovider WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES
+    ENVIRONMENT "SOFTWARP_BUILD=${PROJECT_BINARY_DIR};SOFTWARP_NVCC=${SOFTWARP_NVCC}"
+    ENVIRONMENT_MODIFICATION "PATH=path_list_prepend:${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+endfunction()

@@ -1,0 +1,46 @@
+#!/usr/bin/env bash
+# Installs what is missing for each job named (build, test, lint, package), and says so.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+packages=(g++ make cmake ninja-build ccache mold llvm-19-dev libfmt-dev libcli11-dev nlohmann-json3-dev libzstd-dev
+  liblz4-dev zlib1g-dev libopenblas-dev libmpfr-dev libgtest-dev libgmock-dev python3 python3-pip ca-certificates)
+needs_python=false
+for job in "$@"; do
+  case $job in
+    build) ;;
+    test) packages+=(clang-19 python3-venv) needs_python=true ;;
+    lint) packages+=(clang-19 clang-format-19 clang-tidy-19 git python3-venv) needs_python=true ;;
+    package) packages+=(dpkg-dev file) ;;
+    *) echo "usage: $0 [build|test|lint|package]..." >&2; exit 2 ;;
+  esac
+done
+
+install_packages() {
+  if ! command -v apt-get >/dev/null; then
+    echo "This is not Debian or Ubuntu, so no system packages are installed. The build needs your system's" \
+      "equivalents of: ${packages[*]}"
+    return
+  fi
+  local missing=() as_root=()
+  for package in "${packages[@]}"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  echo "Installing with apt-get: ${missing[*]}"
+  ((EUID == 0)) || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
+}
+
+install_python_tools() {
+  cmp -s scripts/requirements.txt .venv/requirements.txt && [[ -x .venv/bin/python3 ]] && return
+  echo "Installing into .venv with pip: $(xargs <scripts/requirements.txt)"
+  # The system's interpreter outlives whichever one a version manager has put first on the path.
+  PATH=/usr/bin:$PATH python3 -m venv .venv
+  .venv/bin/python3 -m pip install --quiet --disable-pip-version-check -r scripts/requirements.txt
+  cp scripts/requirements.txt .venv/requirements.txt
+}
+
+install_packages
+if $needs_python; then install_python_tools; fi
