@@ -6,6 +6,7 @@
 
 namespace softwarp::ir {
 
+enum class TextureRole : uint8_t { Texture, Surface, Sampler };
 enum class ChannelKind : uint8_t { Unsigned, Signed, Float };
 enum class AddressMode : uint8_t { Wrap, Clamp, Mirror, Border };
 
@@ -32,6 +33,7 @@ struct Texture {
   ChannelKind kind = ChannelKind::Unsigned;
   uint8_t channels = 1;
   uint8_t channel_bytes = 4;
+  TextureRole role = TextureRole::Texture;  // for istypep
 
   bool reads_normalized = false;  // 8- and 16-bit integers come as floats in [0, 1] or [-1, 1]
   bool is_srgb = false;
