@@ -19,6 +19,7 @@ struct FloatMode {
   bool ftz = false;
   bool contractible = false;  // FMul, FAdd and FSub that may fuse with each other
   uint8_t relations = 0;
+  bool ftz_is_optional = false;  // with ftz: the program's results are the same without, so an engine may ignore it
 };
 
 // Const and Param addresses are host addresses, as Global ones are. Generic ones are too, unless they are local.

@@ -9,6 +9,7 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -127,6 +128,9 @@ class Context : public ir::Builder {
   // Reads or, under the guard, writes a variable. Its value is remembered until the block ends.
   Value get(ir::Variable variable);
   void assign(ir::Variable variable, Value value);
+
+  // For variable precision: what the values met so far are once cut to its format.
+  std::unordered_map<Value, Value> cut_values;
 
   // Lowers one instruction at the end of the current block.
   void lower(const ptx::Instruction& instruction);

@@ -14,6 +14,8 @@ struct SmallFloat {
   unsigned fraction_bits;
   bool has_infinity = true;  // without, the top exponent holds numbers too, and only all ones is NaN
 
+  constexpr bool operator==(const SmallFloat&) const = default;
+
   constexpr int bias() const { return (1 << (exponent_bits - 1)) - 1; }
   constexpr uint32_t sign() const { return 1U << (exponent_bits + fraction_bits); }
   constexpr uint32_t nan() const { return sign() - 1; }  // the one that a GPU makes
