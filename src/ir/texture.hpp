@@ -42,7 +42,7 @@ struct Texture {
   bool filters_levels = false;
   bool seamless_cubemap = false;
   AddressMode address_modes[3] = {AddressMode::Clamp, AddressMode::Clamp, AddressMode::Clamp};
-  uint32_t border[4] = {};  // each channel's bits, as a fetch returns them
+  uint32_t border[4] = {};  // the bits that the program gave: floats, unless fetches return integers
   float level_bias = 0;
   float min_level = 0;
   float max_level = 0;

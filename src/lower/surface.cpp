@@ -24,6 +24,10 @@ Place locate(Context& c, const Descriptor& surface, size_t index, Value size) {
   const Value shift = c.op(Op::Popc, {c.sub(size, 1)});
   const Value row_bytes = c.mul(surface.field(&TextureLevel::width), texel_bytes(c, surface));
 
+  if (c.has("b")) {
+    c.trap_if(c.bit_and(c.guard(), c.ne(c.bit_and(at.axes[0], c.sub(size, 1)), 0)), Failure::MisalignedAddress);
+  }
+
   Value is_inside = c.boolean(true);
   Value address = surface.field(&TextureLevel::address);
   const auto advance = [&](Value coordinate, Value count, Value pitch) {

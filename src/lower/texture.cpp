@@ -64,7 +64,7 @@ Coordinates coordinates(Context& c, size_t index) {
 
 Value Descriptor::load(const void* in_layout, uint8_t bytes) const {
   const auto offset = static_cast<const std::byte*>(in_layout) - reinterpret_cast<const std::byte*>(&kLayout);
-  return c_.load(bytes == 8 ? Type::B64 : Type::B32, c_.guard(), c_.add(handle_, offset),
+  return c_.load(bytes == 8 ? Type::B64 : Type::B32, c_.bit_and(c_.guard(), c_.ne(handle_, 0)), c_.add(handle_, offset),
                  {.space = ir::Space::Global, .bytes = bytes, .invariant = true, .internal = true});
 }
 
@@ -98,9 +98,9 @@ void lower_tex(Context& c) {
     if (fetch.is_cube) c.invalid(next, "a cubemap takes no offset");
     append_axes(c, next++, fetch.axes, args);
   }
-  if (next < c.operand_count()) {
-    if (fetch.is_integral || c.has("3d")) c.invalid(next, "no depth is compared in .3d or at .s32 coordinates");
-    c.unsupported("a depth comparison, for which CUDA makes no textures");
+  // CUDA makes no texture that compares depths, and a GPU then passes over that operand.
+  if (next < c.operand_count() && (fetch.is_integral || c.has("3d"))) {
+    c.invalid(next, "no depth is compared in .3d or at .s32 coordinates");
   }
 
   const std::vector<Value> texel = fetch.is_integral && args.size() == 2

@@ -15,7 +15,7 @@ struct Coordinates {
 };
 Coordinates coordinates(Context& c, size_t index);
 
-// Reads fields of the ir::Texture behind a handle.
+// Reads fields of the ir::Texture behind a handle. Those of the null handle are zero.
 class Descriptor {
  public:
   Descriptor(Context& c, Value handle) : c_(c), handle_(handle) {}

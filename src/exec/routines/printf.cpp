@@ -12,7 +12,7 @@ namespace {
 constexpr int kMaxArguments = 32;
 constexpr int kMaxField = 1 << 20;  // for widths and precisions
 
-// %[flags][width][.precision][size]type, in parts.
+// %[flags][width][.precision][size]type, in parts. CUDA knows no * for a precision, and no sizes but h, l and ll.
 struct Conversion {
   std::string_view flags;
   std::string_view width;
@@ -36,18 +36,16 @@ std::string_view take_one(std::string_view& text, std::initializer_list<std::str
   return {};
 }
 
-std::string_view take_field(std::string_view& text) {
-  return text.starts_with('*') ? take_one(text, {"*"}) : take_any(text, "0123456789");
-}
+constexpr std::string_view kDigits = "0123456789";
 
 // Moves past a conversion that starts after its %, unless it is malformed.
 std::optional<Conversion> take_conversion(std::string_view& text) {
   std::string_view rest = text;
   Conversion conversion;
   conversion.flags = take_any(rest, "#0+- ");
-  conversion.width = take_field(rest);
-  if (!take_one(rest, {"."}).empty()) conversion.precision = take_field(rest);
-  conversion.size = take_one(rest, {"hh", "h", "ll", "l", "z", "j", "t"});
+  conversion.width = rest.starts_with('*') ? take_one(rest, {"*"}) : take_any(rest, kDigits);
+  if (!take_one(rest, {"."}).empty()) conversion.precision = take_any(rest, kDigits);
+  conversion.size = take_one(rest, {"h", "ll", "l"});
   if (rest.find_first_of("cdiouxXpeEfFgGaAs") != 0) return std::nullopt;
   conversion.type = rest[0];
   text = rest.substr(1);
@@ -113,7 +111,7 @@ class Printer {
       append("", argument<int>());
     } else if (std::string_view("diouxX").find(conversion.type) == std::string_view::npos) {
       append("", argument<double>());
-    } else if (conversion.size.empty() || conversion.size[0] == 'h') {
+    } else if (!conversion.size.starts_with('l')) {
       append(conversion.size, argument<int>());
     } else {
       append("ll", argument<long long>());

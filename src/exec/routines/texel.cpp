@@ -18,16 +18,20 @@ int64_t largest_integer(const Texture& texture) {
   return (int64_t{1} << (8 * texture.channel_bytes - (texture.kind == ChannelKind::Signed))) - 1;
 }
 
+float flush(float value) { return std::fpclassify(value) == FP_SUBNORMAL ? std::copysign(0.0F, value) : value; }
+
 float from_srgb(float value) { return value <= 0.04045F ? value / 12.92F : std::pow((value + 0.055F) / 1.055F, 2.4F); }
 
 uint32_t decode(const Texture& texture, unsigned channel, uint32_t bits) {
   if (texture.channel_bytes == 4) return bits;
   if (texture.kind == ChannelKind::Float) return std::bit_cast<uint32_t>(kHalf.decode(bits));
   const unsigned spare = 32 - 8 * texture.channel_bytes;
-  const int32_t number = texture.kind == ChannelKind::Signed ? int32_t(bits << spare) >> spare : int32_t(bits);
+  const int32_t number =
+      texture.kind == ChannelKind::Signed ? int32_t(bits << spare) >> spare : int32_t(bits << spare >> spare);
   if (!texture.reads_normalized) return number;
   const float value = std::max(float(number) / float(largest_integer(texture)), -1.0F);
-  return std::bit_cast<uint32_t>(texture.is_srgb && channel < 3 ? from_srgb(value) : value);
+  const bool is_colour = channel < (texture.channels == 4 ? 3 : 1);
+  return std::bit_cast<uint32_t>(texture.is_srgb && texture.channel_bytes == 1 && is_colour ? from_srgb(value) : value);
 }
 
 uint32_t encode(const Texture& surface, uint32_t word) {
@@ -64,6 +68,64 @@ Texel read_texel(const Texture& texture, const ir::TextureLevel& level, uint32_t
     texel[channel] = decode(texture, channel, bits);
   }
   return texel;
+}
+
+const Texture& texture_at(uint64_t handle) {
+  static constexpr Texture kEmpty{};
+  return handle == 0 ? kEmpty : *reinterpret_cast<const Texture*>(handle);
+}
+
+Texel border_texel(const Texture& texture, const uint32_t* colour) {
+  Texel texel{};
+  for (unsigned channel = 0; channel < texture.channels; ++channel) {
+    uint32_t bits = colour[channel];
+    const auto value = std::bit_cast<float>(bits);
+    if (texture.kind == ChannelKind::Float) {
+      if (texture.channel_bytes == 2) bits = kHalf.encode(value, Rounding::Zero);
+    } else if (reads_floats(texture)) {
+      const float least = texture.kind == ChannelKind::Signed ? -1 : 0;
+      bits = std::lrint(std::clamp(value, least, 1.0F) * float(largest_integer(texture)));
+    }
+    texel[channel] = decode(texture, channel, bits);
+  }
+  return texel;
+}
+
+void Blend::add(const Texel& texel, int weight) {
+  for (unsigned channel = 0; channel < texel.size(); ++channel) {
+    values_[channel][count_] = std::bit_cast<float>(texel[channel]);
+  }
+  weights_[count_++] = weight;
+}
+
+Texel Blend::result() const {
+  Texel texel{};
+  for (unsigned channel = 0; channel < texture_.channels; ++channel) {
+    const float* values = values_[channel];
+    texel[channel] =
+        std::bit_cast<uint32_t>(texture_.kind == ChannelKind::Float ? mix_floats(values) : mix_fractions(values));
+  }
+  return texel;
+}
+
+// Each value is cut to 28 bits below the top of the largest. The sum is rounded to the format, with ties going outward.
+float Blend::mix_floats(const float* values) const {
+  float largest = 0;
+  for (unsigned index = 0; index < count_; ++index) largest = std::max(largest, std::abs(values[index]));
+  const double unit = std::isnormal(largest) ? std::ldexp(1.0, std::ilogb(largest) - 27) : 1;
+  double sum = -0.0;
+  for (unsigned index = 0; index < count_; ++index) sum += std::trunc(flush(values[index]) / unit) * weights_[index];
+  sum *= unit / kWholeWeight * (1 + 0x1p-45);
+  const SmallFloat& format = texture_.channel_bytes == 2 ? kHalf : kBinary32;
+  return flush(format.decode(format.encode(sum)));
+}
+
+// Normalised integers are widened to 16 bits, and stay so.
+float Blend::mix_fractions(const float* values) const {
+  const float scale = texture_.kind == ChannelKind::Signed ? INT16_MAX : UINT16_MAX;
+  long sum = kWholeWeight / 2;
+  for (unsigned index = 0; index < count_; ++index) sum += std::lrint(values[index] * scale) * weights_[index];
+  return float(sum >> kWeightBits) / scale;
 }
 
 // The operands are the surface, the texel's address and four words.

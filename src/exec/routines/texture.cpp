@@ -1,8 +1,9 @@
-// Sampling: from coordinates to texels and their weights.
+// Sampling: from coordinates to texels and their weights. The precisions and roundings are those measured on an H100.
 #include <algorithm>
 #include <cmath>
 #include <optional>
 
+#include "exec/routines/cubemap.hpp"
 #include "exec/routines/texel.hpp"
 #include "ir/texture_access.hpp"
 
@@ -14,8 +15,7 @@ using ir::LevelMode;
 using ir::Texture;
 using ir::TextureLevel;
 
-constexpr int kWeightBits = 8;
-constexpr int kOne = 1 << kWeightBits;
+using Index = std::array<int64_t, 3>;
 
 // One lane's operands.
 struct Request {
@@ -45,7 +45,13 @@ struct Request {
   int offset(unsigned axis) const { return int32_t(offsets[axis] << 28) >> 28; }
 };
 
-float as_float(uint32_t word) { return std::bit_cast<float>(word); }
+// NaNs and subnormals count as zero.
+double as_number(uint32_t word) {
+  const auto value = std::bit_cast<float>(word);
+  return std::isnormal(value) || std::isinf(value) ? std::clamp<double>(value, -0x1p40, 0x1p40) : 0;
+}
+
+Vector as_vector(const uint32_t* words) { return {as_number(words[0]), as_number(words[1]), as_number(words[2])}; }
 
 uint32_t extent(const TextureLevel& level, unsigned axis) {
   return axis == 0 ? level.width : axis == 1 ? level.height : level.depth;
@@ -55,9 +61,9 @@ Texel fetch_exactly(const Request& request) {
   const Texture& texture = *request.texture;
   if (request.level >= texture.level_count) return {};
   const TextureLevel& level = texture.levels[request.level];
-  uint32_t at[3] = {0, 0, request.layer};
-  for (unsigned axis = 0; axis < 3; ++axis) {
-    if (axis < request.fetch.axes) at[axis] = request.coordinates[axis] + request.offset(axis);
+  uint32_t at[3] = {0, 0, std::min(request.layer, level.depth - 1)};
+  for (unsigned axis = 0; axis < request.fetch.axes; ++axis) {
+    at[axis] = request.coordinates[axis] + request.offset(axis);
     if (at[axis] >= extent(level, axis)) return {};
   }
   return read_texel(texture, level, at[0], at[1], at[2]);
@@ -72,69 +78,185 @@ std::optional<uint32_t> address(AddressMode mode, int64_t index, int64_t size) {
   return mode == AddressMode::Wrap ? phase % size : std::min(phase, 2 * size - 1 - phase);
 }
 
+// The hardware's estimate.
+double length(Vector vector) {
+  for (double& part : vector) part = std::abs(part);
+  std::sort(vector.begin(), vector.end());
+  return vector[2] + vector[1] * 11 / 32 + vector[0] / 4;
+}
+
+int64_t to_fixed(double value) { return int64_t(std::floor(value * kWholeWeight)); }
+
+// A fetch at floating-point coordinates.
 class Sampler {
  public:
-  explicit Sampler(const Request& request) : request_(request), texture_(*request.texture), mode_(*request.sampler) {
-    axes_ = request.fetch.axes;
-    std::transform(request.coordinates, request.coordinates + 3, point_, as_float);
-    slice_ = std::min(request.layer, texture_.levels[0].depth - 1);
+  explicit Sampler(const Request& request)
+      : request_(request),
+        texture_(*request.texture),
+        mode_(*request.sampler),
+        is_cube_(request.fetch.is_cube && texture_.is_cubemap),
+        is_normalized_(is_cube_ || texture_.normalized_coordinates || texture_.level_count > 1),
+        axes_(is_cube_ ? 2 : request.fetch.axes),
+        point_(as_vector(request.coordinates)) {
+    const uint32_t faces = is_cube_ ? kCubeFaces : 1;
+    slice_ = std::min(request.layer, texture_.levels[0].depth / faces - 1) * faces;
+    if (is_cube_) {
+      const FacePoint on_face = project(point_);
+      face_ = on_face.face;
+      point_ = {on_face.u, on_face.v};
+    }
   }
 
   Texel sample() const {
+    const int64_t detail = level_of_detail();
+    const bool mixes_levels = mode_.filters_levels && reads_floats(texture_);
+    const bool mixes_texels = mode_.filters_texels && reads_floats(texture_);
+    const TextureLevel* level = &texture_.levels[(detail + (mixes_levels ? 0 : kWholeWeight / 2)) >> kWeightBits];
+    const int coarser = mixes_levels ? int(detail % kWholeWeight) : 0;
+    if (!mixes_texels && !mixes_levels) return texel(*level, footprint(*level, false), 0);
+
+    Blend blend(texture_);
+    gather(blend, level[0], mixes_texels, kWholeWeight - coarser);
+    if (coarser != 0) gather(blend, level[1], mixes_texels, coarser);
+    return blend.result();
+  }
+
+  // Counter-clockwise from the corner with the lesser x and the greater y.
+  Texel four_texels() const {
     const TextureLevel& level = texture_.levels[0];
-    const bool filters = mode_.filters_texels && reads_floats(texture_);
-    int64_t first[3] = {};
-    int fractions[3] = {};
-    for (unsigned axis = 0; axis < axes_; ++axis) {
-      const double scaled = double(point_[axis]) * (texture_.normalized_coordinates ? extent(level, axis) : 1);
-      const auto fixed =
-          int64_t(std::floor(std::clamp(scaled, -0x1p40, 0x1p40) * kOne + (filters ? 0.5 - kOne / 2 : 0)));
-      first[axis] = (fixed >> kWeightBits) + request_.offset(axis);
-      fractions[axis] = int(fixed & (kOne - 1));
-    }
-    if (!filters) return texel(level, first, 0);
-    double sums[4] = {};
-    for (unsigned corner = 0; corner < 1U << axes_; ++corner) {
-      double weight = 1;
-      for (unsigned axis = 0; axis < axes_; ++axis) {
-        weight *= double(corner >> axis & 1 ? fractions[axis] : kOne - fractions[axis]) / kOne;
-      }
-      const Texel value = texel(level, first, corner);
-      for (unsigned channel = 0; channel < 4 && weight != 0; ++channel)
-        sums[channel] += weight * as_float(value[channel]);
-    }
+    const Footprint around = footprint(level, true);
     Texel result;
-    for (unsigned channel = 0; channel < 4; ++channel) result[channel] = std::bit_cast<uint32_t>(float(sums[channel]));
+    unsigned next = 0;
+    for (const unsigned corner : {2, 3, 1, 0}) {
+      result[next++] = texel(level, around, corner)[request_.fetch.channel];
+    }
     return result;
   }
 
  private:
-  Texel texel(const TextureLevel& level, const int64_t* first, unsigned corner) const {
-    uint32_t at[3] = {0, 0, slice_};
+  // Along each axis, a texel and the weight of the one after it.
+  struct Footprint {
+    Index first{};
+    int weights[3] = {};
+  };
+
+  // In fixed point.
+  int64_t level_of_detail() const {
+    if (texture_.level_count == 1) return 0;
+    const bool has_gradients = request_.fetch.level_mode == LevelMode::Gradient;
+    const double asked = has_gradients ? std::max(std::log2(reach()), -0x1p10) : as_number(request_.level);
+    const int64_t biased = to_fixed(asked) + to_fixed(mode_.level_bias);
+    const int64_t bounded = std::max(std::min(biased, to_fixed(mode_.max_level)), to_fixed(mode_.min_level));
+    return std::clamp(bounded, int64_t{0}, to_fixed(texture_.level_count - 1));
+  }
+
+  // How many of the finest texels the gradients span: along the longer one, or along a diagonal between them.
+  double reach() const {
+    Vector steps[2];
+    for (unsigned by = 0; by < 2; ++by) {
+      steps[by] = as_vector(request_.gradients[by]);
+      if (is_cube_) steps[by] = step_on_cube(as_vector(request_.coordinates), steps[by]);
+      for (unsigned axis = 0; axis < 3; ++axis) steps[by][axis] *= extent(texture_.levels[0], is_cube_ ? 0 : axis);
+    }
+    const auto& [x, y] = steps;
+    const double diagonal =
+        std::max(length({x[0] + y[0], x[1] + y[1], x[2] + y[2]}), length({x[0] - y[0], x[1] - y[1], x[2] - y[2]}));
+    return std::max({length(x), length(y), diagonal * 11 / 16});
+  }
+
+  Footprint footprint(const TextureLevel& level, bool filters) const {
+    Footprint found;
     for (unsigned axis = 0; axis < axes_; ++axis) {
-      const auto index = address(mode_.address_modes[axis], first[axis] + (corner >> axis & 1), extent(level, axis));
-      if (!index) return std::to_array(mode_.border);
-      at[axis] = *index;
+      double position = point_[axis];
+      if (is_normalized_) {
+        const uint32_t size = extent(level, axis);
+        const double grain = 1 << std::clamp<int>(std::bit_width(size - 1) + kWeightBits, 21, 23);
+        // Mirroring repeats after 2, and far points must stay outside.
+        if (std::abs(position) > 4) position = std::fmod(position, 2) + std::copysign(2, position);
+        position = std::floor(position * grain) / grain * size;
+      }
+      const int64_t fixed = to_fixed(filters ? position - 0.5 + 0.5 / kWholeWeight : position);
+      found.first[axis] = (fixed >> kWeightBits) + request_.offset(axis);
+      found.weights[axis] = filters ? int(fixed & (kWholeWeight - 1)) : 0;
+    }
+    return found;
+  }
+
+  // Shares a weight among the footprint's corners: along z, then x, then y, rounding each time.
+  void gather(Blend& blend, const TextureLevel& level, bool filters, int weight) const {
+    const Footprint around = footprint(level, filters);
+    const auto split = [&](int whole, unsigned axis, bool ties_up) {
+      const int upper = (whole * around.weights[axis] + kWholeWeight / 2 - !ties_up) >> kWeightBits;
+      return std::array{whole - upper, upper};
+    };
+    for (unsigned corner = 0; corner < 1U << axes_; ++corner) {
+      const unsigned x = corner & 1;
+      const int share = split(split(split(weight, 2, false)[corner >> 2], 0, true)[x], 1, x == 1)[corner >> 1 & 1];
+      if (share != 0) blend.add(texel(level, around, corner), share);
+    }
+  }
+
+  // Each bit of the corner moves one texel along an axis.
+  Texel texel(const TextureLevel& level, const Footprint& around, unsigned corner) const {
+    Index index = around.first;
+    for (unsigned axis = 0; axis < axes_; ++axis) index[axis] += corner >> axis & 1;
+    if (is_cube_ && mode_.seamless_cubemap) return seamless_texel(level, index[0], index[1]);
+
+    uint32_t at[3] = {0, 0, slice_ + face_};
+    for (unsigned axis = 0; axis < axes_; ++axis) {
+      AddressMode mode = mode_.address_modes[axis];
+      if (!is_normalized_ && mode != AddressMode::Border) mode = AddressMode::Clamp;
+      const std::optional<uint32_t> inside = address(mode, index[axis], extent(level, axis));
+      if (!inside) return border_texel(texture_, mode_.border);
+      at[axis] = *inside;
     }
     return read_texel(texture_, level, at[0], at[1], at[2]);
+  }
+
+  // Past an edge lies the next face. Past a corner lies nothing, so the three texels that meet there stand in.
+  Texel seamless_texel(const TextureLevel& level, int64_t x, int64_t y) const {
+    const int64_t size = level.width;
+    const auto read = [&](int64_t column, int64_t row) {
+      const auto centre = [&](int64_t index) { return (double(index) + 0.5) / double(size); };
+      const FacePoint point = project(direction({face_, centre(column), centre(row)}));
+      return read_texel(texture_, level, uint32_t(point.u * double(size)), uint32_t(point.v * double(size)),
+                        slice_ + point.face);
+    };
+    const int64_t inner_x = std::clamp<int64_t>(x, 0, size - 1);
+    const int64_t inner_y = std::clamp<int64_t>(y, 0, size - 1);
+    if (x == inner_x || y == inner_y || !reads_floats(texture_)) return read(x, x == inner_x ? y : inner_y);
+    Blend blend(texture_);
+    blend.add(read(x, inner_y), kWholeWeight / 3);
+    blend.add(read(inner_x, y), kWholeWeight / 3);
+    blend.add(read(inner_x, inner_y), kWholeWeight - kWholeWeight / 3 * 2);
+    return blend.result();
   }
 
   const Request& request_;
   const Texture& texture_;
   const Texture& mode_;
+  bool is_cube_;
+  bool is_normalized_;
   unsigned axes_;
-  float point_[3];
-  uint32_t slice_;
+  Vector point_;
+  uint32_t slice_ = 0;
+  unsigned face_ = 0;
 };
+
+Texel fetch(const Request& request) {
+  // Linear memory answers tex.1d at whole numbers alone, which nothing else answers.
+  const bool is_by_index = request.fetch.is_integral && request.fetch.axes == 1 && !request.fetch.has_layer;
+  if (request.texture->levels[0].width == 0 || request.texture->is_linear_memory != is_by_index) return {};
+  if (request.fetch.is_integral) return fetch_exactly(request);
+  return request.fetch.gathers ? Sampler(request).four_texels() : Sampler(request).sample();
+}
 
 }  // namespace
 
 void fetch_texture(const RoutineCall& call) {
   for (const unsigned lane : LanesOf(call.mask)) {
-    const Request request(call, lane);
-    if (request.texture->levels[0].width == 0) continue;
-    const Texel texel = request.fetch.is_integral ? fetch_exactly(request) : Sampler(request).sample();
-    for (unsigned channel = 0; channel < 4; ++channel) call.results[channel].b32[lane] = texel[channel];
+    const Texel texel = fetch(Request(call, lane));
+    for (unsigned channel = 0; channel < texel.size(); ++channel) call.results[channel].b32[lane] = texel[channel];
   }
 }
 
