@@ -40,7 +40,7 @@ Value compare(Context& c, unsigned index) {
   if (!ptx::is_float(type)) return compare_integers(c, c.source(1), c.source(2), ptx::is_signed(type));
   const SmallFloat format = format_of(type);
   const auto source = [&](size_t operand) {
-    return format == kBinary32 ? c.source(operand) : widen(c, half_source(c, operand, index), format);
+    return format == kBinary32 ? c.source(operand) : widen(c, half_element(c, c.source(operand), index), format);
   };
   const bool only_nan_matters = relations(c) == kUnordered || relations(c) == kOrdered;
   const bool either_way = format == kHalf || (only_nan_matters && type != ptx::Type::F64);

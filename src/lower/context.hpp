@@ -131,6 +131,13 @@ class Context : public ir::Builder {
 
   // For variable precision: what the values met so far are once cut to its format.
   std::unordered_map<Value, Value> cut_values;
+  // The f16 and bf16 products met so far that a sum may fuse with.
+  struct Product {
+    ptx::Type type;
+    bool ftz;
+    Value factors[2];
+  };
+  std::unordered_map<Value, Product> fusable_products;
 
   // Lowers one instruction at the end of the current block.
   void lower(const ptx::Instruction& instruction);

@@ -65,7 +65,7 @@ Value approximate(const Floats& f, std::string_view opcode, Value x);
 SmallFloat format_of(ptx::Type type);
 
 // The bits of one element of an f16 or bf16 source, after .ftz.
-Value half_source(Context& c, size_t operand, unsigned index);
+Value half_element(Context& c, Value whole, unsigned index);
 
 // From the B16 bits of f16, bf16 or fp8 to binary32, exactly.
 Value widen(ir::Builder& b, Value bits, SmallFloat format);

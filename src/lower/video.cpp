@@ -1,4 +1,6 @@
 // Video instructions. Their parts are extended to an integer in which no step overflows.
+//
+// GPUs since Volta emulate the scalar ones, and depart from the PTX ISA in the ways noted here, which Softwarp follows.
 #include <algorithm>
 
 #include "lower/integers.hpp"
@@ -20,12 +22,7 @@ Value primary(Context& c, Value a, Value b) {
     const Value sum = c.add(a, b);
     return c.shr_s(c.select(c.lt_s(sum, 0), sum, c.add(sum, 1)), 1);
   }
-  if (is("vset")) {
-    if (is_signed(c, 2) && (c.has("lo") || c.has("ls") || c.has("hi") || c.has("hs"))) {
-      c.invalid("this comparison is for unsigned types");
-    }
-    return c.resize(compare_integers(c, a, b, true), c.type(a));
-  }
+  if (is("vset")) return c.resize(compare_integers(c, a, b, true), c.type(a));
   const Value count = c.has("clamp") ? c.min_u(b, 32) : c.bit_and(b, 31);
   return is("vshl") ? c.shl(a, count) : c.shr_s(a, count);
 }
@@ -50,6 +47,35 @@ Value scalar_source(Context& c, size_t operand) {
   return c.resize(field(c, c.source(operand), position, bits, is_signed(c, operand)), Type::B64, is_signed(c, operand));
 }
 
+Value third_source(Context& c) {
+  if (c.operand_count() < 4) c.invalid("a third source is needed");
+  return c.source(3);
+}
+
+Value signed_word(Context& c, Value value) { return c.resize(c.resize(value, Type::B32), Type::B64, true); }
+
+bool is_shift(const Context& c) { return c.opcode().starts_with("vsh"); }
+
+bool is_sum(const Context& c) { return c.opcode() == "vadd" || c.opcode() == "vsub"; }
+
+// A GPU clamps a shift's low 34 bits to a whole word, whatever the selector. Otherwise it takes a negative result for a
+// large one if the destination is part of a word, and lets an unsigned word wrap around at the top.
+Value saturate_scalar(Context& c, Value value, unsigned bits) {
+  if (is_shift(c)) return saturate(c, field(c, value, 0, 34, true), 32, is_signed(c, 0));
+  if (bits < 32) return c.min_u(value, (1U << (bits - is_signed(c, 0))) - 1);
+  return is_signed(c, 0) ? saturate(c, value, 32, true) : c.max_s(value, 0);
+}
+
+// A GPU compares 64 bits, having first cut some results to a signed word. In vset, the type of a says how.
+Value secondary(Context& c, Value value) {
+  const bool compares_signed = is_signed(c, c.opcode() == "vset" ? 1 : 0);
+  const Value other = c.resize(third_source(c), Type::B64, compares_signed);
+  if (c.has("add")) return c.add(value, other);
+  if (is_sum(c) || (is_shift(c) && c.has("sat"))) value = signed_word(c, value);
+  if (c.has("min")) return compares_signed ? c.min_s(value, other) : c.min_u(value, other);
+  return compares_signed ? c.max_s(value, other) : c.max_u(value, other);
+}
+
 // The parts that a SIMD selector names, from the least significant. A destination's is a set, in falling order.
 std::vector<unsigned> selected_parts(const Context& c, size_t operand, unsigned count) {
   const std::string_view selector = c.operand(operand).selector;
@@ -70,17 +96,19 @@ std::vector<unsigned> selected_parts(const Context& c, size_t operand, unsigned 
 
 void lower_video(Context& c) {
   const auto [position, bits] = selected_part(c, 0);
-  const std::optional<Op> secondary =
-      c.choose<std::optional<Op>>({{"add", Op::Add}, {"min", Op::MinS}, {"max", Op::MaxS}}, std::nullopt);
   const bool merges = bits < 32;
-  if (secondary && merges) c.invalid(0, "a destination selector cannot go with a secondary operation");
-  if ((secondary || merges) && c.operand_count() < 4) c.invalid("a third source is needed");
-
   Value result = primary(c, scalar_source(c, 1), scalar_source(c, 2));
-  if (c.has("sat")) result = saturate(c, result, bits, is_signed(c, 0));
-  if (secondary) result = c.op(*secondary, {result, scalar_source(c, 3)});
+  if (c.has("sat")) result = saturate_scalar(c, result, bits);
+  if (c.has("add") || c.has("min") || c.has("max")) {
+    if (merges) c.invalid(0, "a destination selector cannot go with a secondary operation");
+    result = secondary(c, result);
+  }
   result = c.resize(result, Type::B32);
-  if (merges) result = merge(c, c.source(3), c.shl(result, position), c.u32(((1U << bits) - 1) << position));
+  if (merges) {
+    // For .h1, a GPU takes the result's own upper half.
+    const Value placed = c.shl(result, bits == 16 ? 0 : position);
+    result = merge(c, third_source(c), placed, c.u32(((1U << bits) - 1) << position));
+  }
   c.set(0, result);
 }
 
@@ -92,12 +120,13 @@ void lower_vmad(Context& c) {
   }
   const bool result_is_signed = is_signed(c, 1) || is_signed(c, 2) || negates_product || negates_addend;
 
-  const Value product = c.mul(scalar_source(c, 1), scalar_source(c, 2));
-  const Value addend = c.resize(negates_addend ? c.bit_not(c.source(3)) : c.source(3), Type::B64, result_is_signed);
+  // A GPU reads all whole words as signed.
+  const Value product = c.mul(signed_word(c, scalar_source(c, 1)), signed_word(c, scalar_source(c, 2)));
+  const Value addend = signed_word(c, negates_addend ? c.bit_not(c.source(3)) : c.source(3));
   Value sum = c.add(c.add(negates_product ? c.negate(product) : product, addend), negates_addend || c.has("po"));
   const auto shift = c.choose<unsigned>({{"shr7", 7}, {"shr15", 15}}, 0);
   sum = result_is_signed ? c.shr_s(sum, shift) : c.shr_u(sum, shift);
-  if (c.has("sat")) sum = result_is_signed ? saturate(c, sum, 32, true) : c.min_u(sum, UINT32_MAX);
+  if (c.has("sat")) sum = saturate(c, sum, 32, result_is_signed);
   c.set(0, c.resize(sum, Type::B32));
 }
 
