@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "support/precision.hpp"
+
 namespace softwarp::exec {
 
 struct Dim3 {
@@ -26,12 +28,7 @@ class Services {
   ~Services() = default;
 };
 
-// The format of .vf32 arithmetic, in MPFR's convention. These defaults describe binary32.
-struct Precision {
-  int32_t significand = 24;
-  int32_t exponent_min = -148;
-  int32_t exponent_max = 128;
-};
+using softwarp::Precision;
 
 // One launch of a kernel. All that it points to must outlive the run.
 struct Launch {

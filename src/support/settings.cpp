@@ -99,6 +99,11 @@ constexpr Setting kSettings[] = {
     {"SOFTWARP_SHUFFLE", "--shuffle", "SEED", "Run blocks and warps in an order drawn from this seed",
      "a whole number, as the seed",
      [](Text text, Settings& into) { return (into.shuffle = parse_number<uint64_t>(text)).has_value(); }},
+    {"SOFTWARP_PRECISION", "--precision", "FORMAT", "Do all f32 arithmetic in bf16, fp16, tf32 or eXmY, such as e6m9",
+     "bf16, fp16, tf32, fp32, or eXmY with 2 to 8 bits of exponent and 1 to 23 of fraction",
+     [](Text text, Settings& into) { return (into.precision = parse_precision(text)).has_value(); }},
+    {"SOFTWARP_KERNEL", "--kernel", "PATTERN", "Limit --precision to the kernels that match, such as 'gemm*'",
+     "a kernel's name, with shell wildcards", [](Text text, Settings& into) { return !(into.kernel = text).empty(); }},
     {"SOFTWARP_CPU", "--cpu", "NAME", "The processor to compile for, such as x86-64-v3; by default, this one",
      "a processor's name, such as x86-64-v3",
      [](Text text, Settings& into) {

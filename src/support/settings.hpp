@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "support/precision.hpp"
+
 namespace softwarp {
 
 enum class Engine : uint8_t { Auto, Jit, Interp };
@@ -22,6 +24,9 @@ struct Settings {
   std::optional<uint64_t> shuffle;  // SOFTWARP_SHUFFLE, a seed for the order of blocks and warps
   bool cache = true;                // SOFTWARP_CACHE
   bool verbose = false;             // SOFTWARP_VERBOSE: say what is compiled and what comes from the cache
+
+  std::optional<Precision> precision;  // SOFTWARP_PRECISION, for all binary32 arithmetic
+  std::string kernel = "*";            // SOFTWARP_KERNEL, a pattern for the kernels that get it
 };
 
 // One setting, as the environment and the command line spell it.
