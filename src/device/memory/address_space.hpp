@@ -1,0 +1,50 @@
+// Where device memory lies in the host's address space.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <set>
+#include <utility>
+
+namespace softwarp::device {
+
+constexpr uint64_t kHugePageBytes = 2 << 20;
+
+constexpr uint64_t round_up(uint64_t value, uint64_t unit) { return (value + unit - 1) / unit * unit; }
+inline std::byte* pointer_to(uint64_t address) { return reinterpret_cast<std::byte*>(address); }
+inline uint64_t address_of(const void* pointer) { return reinterpret_cast<uint64_t>(pointer); }
+uint64_t page_bytes();
+uint64_t machine_memory_bytes();
+
+// Inaccessible pages, far from any others, at an address that was not in use lately. It is aligned to a huge page at
+// least. Returns 0 if the host refuses.
+uint64_t reserve_pages(uint64_t bytes, uint64_t alignment = kHugePageBytes);
+// The same, but readable, writable and zero.
+uint64_t allocate_pages(uint64_t bytes);
+void free_pages(uint64_t address, uint64_t bytes);
+// Whether nothing is mapped at this address.
+bool is_unmapped(uint64_t address);
+
+// Small blocks, cut by best fit from a few large runs of pages. It keeps no record inside them, where a kernel could
+// overwrite it.
+class SmallBlocks {
+ public:
+  static constexpr uint64_t kLargest = 1 << 20;
+
+  // Blocks are aligned to the greatest power of two that divides all the sizes asked for. Returns 0 if the host
+  // refuses.
+  uint64_t take(uint64_t bytes);
+  void give_back(uint64_t address, uint64_t bytes);
+
+ private:
+  using Holes = std::map<uint64_t, uint64_t>;
+
+  void add_hole(uint64_t address, uint64_t bytes);
+  void remove_hole(Holes::iterator hole);
+
+  Holes by_address_;
+  std::set<std::pair<uint64_t, uint64_t>> by_size_;
+};
+
+}  // namespace softwarp::device

@@ -1,0 +1,74 @@
+#include "device/memory/allocation.hpp"
+
+#include "device/context.hpp"
+#include "device/graph/capture.hpp"
+
+namespace softwarp::device {
+namespace {
+
+std::shared_ptr<Context> context_for_unsafe_call() {
+  auto context = Context::current();
+  Capture::refuse_unsafe_call();
+  return context;
+}
+
+Allocation allocation_at(uint64_t address, CUresult otherwise = CUDA_ERROR_INVALID_VALUE) {
+  const auto allocation = memory().find(address);
+  require(allocation.has_value(), otherwise);
+  require(allocation->address == address && allocation->state == Allocation::State::Live);
+  return *allocation;
+}
+
+void free_after_use(Context& context, uint64_t address) {
+  Context::drain_all();
+  require(memory().free(address));
+  context.catch_up();
+}
+
+}  // namespace
+
+uint64_t allocate(uint64_t bytes, Residence residence, unsigned flags) {
+  const auto context = context_for_unsafe_call();
+  require(bytes > 0);
+  return memory().allocate({bytes, MemoryKind::Plain, residence, context->device(), context->handle(), nullptr, flags});
+}
+
+void register_host_memory(uint64_t address, uint64_t bytes, unsigned flags) {
+  const auto context = context_for_unsafe_call();
+  require(flags < 2 * CU_MEMHOSTREGISTER_READ_ONLY && address + bytes > address && !is_unmapped(address));
+  const auto other = memory().find(address);
+  require(!other || other->kind == MemoryKind::Registered);
+  const Allocation range{bytes,
+                         MemoryKind::Registered,
+                         Residence::Host,
+                         context->device(),
+                         context->handle(),
+                         nullptr,
+                         flags | CU_MEMHOSTREGISTER_DEVICEMAP,
+                         address};
+  require(memory().adopt(range), CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED);
+}
+
+void free_device_memory(uint64_t address) {
+  if (address == 0) return;
+  const auto context = context_for_unsafe_call();
+  const Allocation allocation = allocation_at(address);
+  require(allocation.kind == MemoryKind::Plain && allocation.residence != Residence::Host);
+  free_after_use(*context, address);
+}
+
+void free_host_memory(uint64_t address) {
+  if (address == 0) return;
+  const auto context = context_for_unsafe_call();
+  const Allocation allocation = allocation_at(address);
+  require(allocation.kind == MemoryKind::Plain && allocation.residence == Residence::Host);
+  free_after_use(*context, address);
+}
+
+void unregister_host_memory(uint64_t address) {
+  const auto context = context_for_unsafe_call();
+  require(address != 0 && allocation_at(address, CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED).kind == MemoryKind::Registered);
+  free_after_use(*context, address);
+}
+
+}  // namespace softwarp::device

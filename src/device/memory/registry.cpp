@@ -1,0 +1,207 @@
+#include "device/memory/registry.hpp"
+
+#include <algorithm>
+
+#include "device/properties.hpp"
+#include "device/status.hpp"
+
+namespace softwarp::device {
+namespace {
+
+using State = Allocation::State;
+
+constexpr uint64_t kHeapAlignment = 16;
+constexpr uint64_t kHugeBytes = (uint64_t{4} << 30) - (1 << 20);
+// A freed small block is handed out again only when this much has been freed after it.
+constexpr size_t kQuarantineCount = 1024;
+constexpr uint64_t kQuarantineBytes = 4 << 20;
+
+bool is_small(uint64_t block_bytes) { return block_bytes <= SmallBlocks::kLargest; }
+
+// Managed memory may exceed a GPU's own, and a mapping's memory is counted when it is made.
+uint64_t charged_bytes(const Allocation& allocation) {
+  const bool is_charged = allocation.residence == Residence::Device && allocation.kind != MemoryKind::Mapping &&
+                          allocation.kind != MemoryKind::Heap && allocation.kind != MemoryKind::Descriptor;
+  return is_charged ? round_up(allocation.bytes, kTextureAlignment) : 0;
+}
+
+bool is_freed_with_context(MemoryKind kind) {
+  return kind == MemoryKind::Plain || kind == MemoryKind::Registered || kind == MemoryKind::Heap;
+}
+
+}  // namespace
+
+uint64_t MemoryRegistry::try_allocate(Allocation request, uint64_t alignment) {
+  request.bytes = std::max<uint64_t>(request.bytes, 1);
+  const uint64_t limit = request.residence == Residence::Device ? memory_capacity() : machine_memory_bytes();
+  if (request.bytes > limit) return 0;
+  const uint64_t granule = request.kind == MemoryKind::Heap ? kHeapAlignment : kTextureAlignment;
+  Record record{request};
+  record.block_bytes = round_up(request.bytes, granule) + (alignment > granule ? alignment : 0);
+
+  const std::lock_guard lock(mutex_);
+  if (!fits(request.device, charged_bytes(request))) return 0;
+  if (is_small(record.block_bytes)) {
+    record.block = small_blocks(request.kind).take(record.block_bytes);
+  } else {
+    record.block_bytes += page_bytes();  // as on a GPU, reading a little too far does not fault
+    record.block = allocate_pages(record.block_bytes);
+  }
+  if (!record.block) return 0;
+  record.address = round_up(record.block, alignment);
+  insert(record);
+  return record.address;
+}
+
+uint64_t MemoryRegistry::allocate(const Allocation& request, uint64_t alignment) {
+  const uint64_t address = try_allocate(request, alignment);
+  require(address != 0, CUDA_ERROR_OUT_OF_MEMORY);
+  return address;
+}
+
+bool MemoryRegistry::adopt(const Allocation& allocation) {
+  const std::lock_guard lock(mutex_);
+  for (auto other = records_.lower_bound(allocation.end()); other != records_.begin();) {
+    if ((--other)->second.end() <= allocation.address) break;
+    if (other->second.state != State::Freed) return false;
+  }
+  insert(Record{allocation});
+  return true;
+}
+
+void MemoryRegistry::insert(Record record) {
+  // The host may have put this where something freed is still remembered.
+  for (auto next = records_.lower_bound(record.end()); next != records_.begin();) {
+    if (std::prev(next)->second.end() <= record.address) break;
+    forget(std::prev(next));
+  }
+  record.id = ++last_id_;
+  used_bytes_[record.device] += charged_bytes(record);
+  if (record.kind == MemoryKind::Mapping) mapped_bytes_ += record.bytes;
+  records_.emplace(record.address, record);
+  if (is_huge(record)) has_huge_allocations_ = true;
+}
+
+void MemoryRegistry::set_state(Record& record, State state) {
+  if (record.state == State::Live) used_bytes_[record.device] -= charged_bytes(record);
+  record.state = state;
+}
+
+void MemoryRegistry::queue_free(uint64_t address) {
+  const std::lock_guard lock(mutex_);
+  set_state(records_.at(address), State::FreeIsQueued);
+}
+
+bool MemoryRegistry::free(uint64_t address) {
+  const std::lock_guard lock(mutex_);
+  const auto found = records_.find(address);
+  if (found == records_.end() || found->second.state == State::Freed) return false;
+  Record& record = found->second;
+  const bool was_huge = is_huge(record);
+  set_state(record, State::Freed);
+  if (record.kind == MemoryKind::Mapping) mapped_bytes_ -= record.bytes;
+  if (was_huge) {
+    has_huge_allocations_ =
+        std::any_of(records_.begin(), records_.end(), [&](const auto& other) { return is_huge(other.second); });
+  }
+  if (!record.block) {
+    records_.erase(found);
+    return true;
+  }
+
+  if (is_small(record.block_bytes)) {
+    quarantined_bytes_ += record.block_bytes;
+  } else {
+    free_pages(record.block, record.block_bytes);
+  }
+  quarantine_.emplace_back(address, record.id);
+  while (quarantine_.size() > kQuarantineCount || quarantined_bytes_ > kQuarantineBytes) {
+    const auto oldest = records_.find(quarantine_.front().first);
+    if (oldest != records_.end() && oldest->second.id == quarantine_.front().second) forget(oldest);
+    quarantine_.pop_front();
+  }
+  return true;
+}
+
+void MemoryRegistry::forget(Records::iterator found) {
+  if (const Record& record = found->second; record.block && is_small(record.block_bytes)) {
+    quarantined_bytes_ -= record.block_bytes;
+    small_blocks(record.kind).give_back(record.block, record.block_bytes);
+  }
+  records_.erase(found);
+}
+
+void MemoryRegistry::free_all(CUcontext context) {
+  std::vector<uint64_t> addresses;
+  {
+    const std::lock_guard lock(mutex_);
+    for (const auto& [address, record] : records_) {
+      if (record.context == context && record.state == State::Live && is_freed_with_context(record.kind)) {
+        addresses.push_back(address);
+      }
+    }
+  }
+  for (const uint64_t address : addresses) free(address);
+}
+
+const MemoryRegistry::Record* MemoryRegistry::holder(uint64_t address) const {
+  auto found = records_.upper_bound(address);
+  if (found == records_.begin()) return nullptr;
+  return address < (--found)->second.end() ? &found->second : nullptr;
+}
+
+std::optional<Allocation> MemoryRegistry::find_even_if_freed(uint64_t address) const {
+  const std::lock_guard lock(mutex_);
+  const Record* record = holder(address);
+  return record ? std::optional<Allocation>(*record) : std::nullopt;
+}
+
+std::optional<Allocation> MemoryRegistry::find(uint64_t address) const {
+  const auto found = find_even_if_freed(address);
+  return found && found->state != State::Freed ? found : std::nullopt;
+}
+
+bool MemoryRegistry::covers(uint64_t address, uint64_t bytes) const {
+  const std::lock_guard lock(mutex_);
+  const Record* record = holder(address);
+  if (!record || record->state == State::Freed) return false;
+  while (record->end() - address < bytes) {
+    const Record* next = holder(record->end());
+    if (!next || record->kind != MemoryKind::Mapping || next->kind != MemoryKind::Mapping) return false;
+    record = next;
+  }
+  return true;
+}
+
+// Mappings may adjoin, so they count as one range.
+bool MemoryRegistry::is_huge(const Record& record) const {
+  const uint64_t bytes = record.kind == MemoryKind::Mapping ? mapped_bytes_ : record.bytes;
+  return record.state != State::Freed && bytes >= kHugeBytes;
+}
+
+bool MemoryRegistry::fits(CUdevice device, uint64_t bytes) { return bytes <= memory_capacity() - used_bytes_[device]; }
+
+bool MemoryRegistry::charge(CUdevice device, uint64_t bytes) {
+  const std::lock_guard lock(mutex_);
+  if (!fits(device, bytes)) return false;
+  used_bytes_[device] += bytes;
+  return true;
+}
+
+void MemoryRegistry::refund(CUdevice device, uint64_t bytes) {
+  const std::lock_guard lock(mutex_);
+  used_bytes_[device] -= bytes;
+}
+
+uint64_t MemoryRegistry::used_bytes(CUdevice device) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = used_bytes_.find(device);
+  return found == used_bytes_.end() ? 0 : found->second;
+}
+
+MemoryRegistry& memory() {
+  static auto& registry = *new MemoryRegistry;
+  return registry;
+}
+
+}  // namespace softwarp::device

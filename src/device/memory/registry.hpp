@@ -1,0 +1,113 @@
+// Every range of memory that a kernel may touch, and those that it could until lately.
+#pragma once
+
+#include <cuda.h>
+
+#include <atomic>
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "device/memory/address_space.hpp"
+
+namespace softwarp::device {
+
+// Where a GPU would keep it.
+enum class Residence : uint8_t { Device, Host, Managed };
+
+// How it was made, which says how it is freed.
+enum class MemoryKind : uint8_t { Plain, Registered, Pool, Graph, Mapping, Array, Variable, Descriptor, Heap };
+
+struct Allocation {
+  enum class State : uint8_t { Live, FreeIsQueued, Freed };
+
+  uint64_t bytes = 0;
+  MemoryKind kind = MemoryKind::Plain;
+  Residence residence = Residence::Device;
+  CUdevice device = 0;
+  CUcontext context = nullptr;
+  CUmemoryPool pool = nullptr;
+  unsigned flags = 0;  // as the client gave them
+
+  uint64_t address = 0;
+  uint64_t id = 0;
+  State state = State::Live;
+
+  uint64_t end() const { return address + bytes; }
+};
+
+// Safe to use from any thread, with or without the device's lock.
+class MemoryRegistry {
+ public:
+  // Makes room for `request`, aligned to 512 bytes at least (on the heap, 16). Returns 0 if there is none.
+  uint64_t try_allocate(Allocation request, uint64_t alignment = 1);
+  uint64_t allocate(const Allocation& request, uint64_t alignment = 1);
+  // Records memory that lies at its address already. False if it overlaps another allocation.
+  bool adopt(const Allocation& allocation);
+  // For a free in stream order: the memory stays usable, but no longer counts as in use.
+  void queue_free(uint64_t address);
+  // False if no allocation starts here.
+  bool free(uint64_t address);
+  // Frees what a context's clients and kernels have left.
+  void free_all(CUcontext context);
+
+  // The allocation that holds this address, unless it is freed.
+  std::optional<Allocation> find(uint64_t address) const;
+  // The same, or one that was freed lately.
+  std::optional<Allocation> find_even_if_freed(uint64_t address) const;
+  // Whether a range lies in one allocation, or in mappings that adjoin.
+  bool covers(uint64_t address, uint64_t bytes) const;
+  bool has_huge_allocations() const { return has_huge_allocations_; }
+
+  // Counts memory that has no address against a device's capacity. False if it does not fit.
+  bool charge(CUdevice device, uint64_t bytes);
+  void refund(CUdevice device, uint64_t bytes);
+  uint64_t used_bytes(CUdevice device) const;
+
+ private:
+  struct Record : Allocation {
+    uint64_t block = 0;  // what was taken from the address space, if anything
+    uint64_t block_bytes = 0;
+  };
+  using Records = std::map<uint64_t, Record>;
+
+  const Record* holder(uint64_t address) const;
+  bool is_huge(const Record& record) const;
+  bool fits(CUdevice device, uint64_t bytes);
+  void insert(Record record);
+  void set_state(Record& record, Allocation::State state);
+  void forget(Records::iterator record);
+  SmallBlocks& small_blocks(MemoryKind kind) { return kind == MemoryKind::Heap ? heap_blocks_ : blocks_; }
+
+  mutable std::mutex mutex_;
+  Records records_;
+  SmallBlocks blocks_;
+  SmallBlocks heap_blocks_;
+  std::deque<std::pair<uint64_t, uint64_t>> quarantine_;  // the addresses and ids of the freed, oldest first
+  uint64_t quarantined_bytes_ = 0;
+  std::map<CUdevice, uint64_t> used_bytes_;
+  uint64_t last_id_ = 0;
+  uint64_t mapped_bytes_ = 0;
+  std::atomic<bool> has_huge_allocations_ = false;
+};
+
+MemoryRegistry& memory();
+
+// An allocation that lasts as long as an object of the device's own.
+class OwnedMemory {
+ public:
+  explicit OwnedMemory(const Allocation& request, uint64_t alignment = 1)
+      : address_(memory().allocate(request, alignment)) {}
+  OwnedMemory(const OwnedMemory&) = delete;
+  ~OwnedMemory() { memory().free(address_); }
+
+  uint64_t address() const { return address_; }
+
+ private:
+  uint64_t address_;
+};
+
+}  // namespace softwarp::device

@@ -1,0 +1,195 @@
+#include "device/memory/transfer.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "device/context.hpp"
+#include "device/memory/array.hpp"
+#include "device/work/stream.hpp"
+
+namespace softwarp::device {
+namespace {
+
+// a * b + c, for sizes that a client gave.
+uint64_t checked(uint64_t a, uint64_t b, uint64_t c = 0) {
+  uint64_t result = 0;
+  require(!__builtin_mul_overflow(a, b, &result) && !__builtin_add_overflow(result, c, &result));
+  return result;
+}
+
+bool fits(uint64_t offset, uint64_t size, uint64_t limit) { return offset <= limit && size <= limit - offset; }
+
+// A copy of pageable memory that waits for its turn in a stream. Null if too much is waiting already.
+std::shared_ptr<std::byte> make_staging_buffer(uint64_t bytes) {
+  constexpr uint64_t kMaxStagedBytes = 32 << 20;
+  static std::atomic<uint64_t> staged_bytes = 0;
+  if (staged_bytes + bytes > kMaxStagedBytes) return nullptr;
+  auto* buffer = new std::byte[bytes];
+  staged_bytes += bytes;
+  return {buffer, [bytes](const std::byte* used) {
+            delete[] used;
+            staged_bytes -= bytes;
+          }};
+}
+
+template <typename Element>
+void fill_row(uint64_t address, uint64_t count, unsigned value) {
+  std::fill_n(reinterpret_cast<Element*>(address), count, static_cast<Element>(value));
+}
+
+}  // namespace
+
+Copy::Copy(const CopyEnd& to, const CopyEnd& from, const Extent& extent) : extent_(extent), to_{to}, from_{from} {
+  if (checked(checked(extent.width_bytes, extent.height), extent.depth) == 0) return;
+  to_ = locate(to, extent);
+  from_ = locate(from, extent);
+}
+
+Copy::Region Copy::locate(const CopyEnd& end, const Extent& extent) {
+  require(end.type >= CU_MEMORYTYPE_HOST && end.type <= CU_MEMORYTYPE_UNIFIED);
+  Region region{end, end.address, end.pitch};
+  if (end.type == CU_MEMORYTYPE_ARRAY) {
+    const auto array = Array::get(end.array);
+    const ir::TextureLevel& layout = array->layout();
+    require(fits(end.x_bytes, extent.width_bytes, array->row_bytes()) && fits(end.y, extent.height, layout.height) &&
+            fits(end.z, extent.depth, layout.depth));
+    region = {end, layout.address, layout.row_pitch, layout.slice_pitch, false, false, array};
+  } else {
+    if (extent.height > 1 || extent.depth > 1) require(fits(end.x_bytes, extent.width_bytes, end.pitch));
+    if (extent.depth > 1) require(fits(end.y, extent.height, end.rows));
+    region.slice_pitch = checked(end.pitch, end.rows);
+  }
+  const auto offset = [&](uint64_t x, uint64_t y, uint64_t z) {
+    return checked(z, region.slice_pitch, checked(y, region.pitch, x));
+  };
+  region.address = checked(1, region.address, offset(end.x_bytes, end.y, end.z));
+  if (region.owner) return region;
+
+  const auto allocation = memory().find_even_if_freed(region.address);
+  // A copy may run on past memory that was registered, into the rest of the client's buffer.
+  const bool is_covered =
+      allocation && memory().covers(region.address, offset(extent.width_bytes, extent.height - 1, extent.depth - 1));
+  region.is_pageable = !is_covered && (!allocation || allocation->kind == MemoryKind::Registered);
+  require(is_covered || (region.is_pageable && end.type != CU_MEMORYTYPE_DEVICE && !is_unmapped(region.address)));
+  region.is_on_host = region.is_pageable || allocation->residence != Residence::Device;
+  return region;
+}
+
+void Copy::move_bytes(const Region& to, const Region& from, const Extent& extent) {
+  const bool is_dense = to.pitch == extent.width_bytes && from.pitch == extent.width_bytes;
+  const uint64_t rows_at_once = is_dense ? extent.height : 1;
+  for (uint64_t z = 0; z < extent.depth; ++z) {
+    for (uint64_t y = 0; y < extent.height; y += rows_at_once) {
+      std::memmove(pointer_to(to.address + z * to.slice_pitch + y * to.pitch),
+                   pointer_to(from.address + z * from.slice_pitch + y * from.pitch), extent.width_bytes * rows_at_once);
+    }
+  }
+}
+
+void Copy::run(const ContextServices&) const {
+  if (extent_.bytes() != 0) move_bytes(to_, from_, extent_);
+}
+
+void Copy::run_here(Stream& stream) const {
+  stream.wait_until_ready();
+  const Unlocked unlocked;
+  run(*stream.context()->services());
+}
+
+void Copy::start(Stream& stream, bool is_async) const {
+  if (extent_.bytes() == 0) return;
+  const bool is_blocking = !is_async && (to_.is_on_host || from_.is_on_host);
+  if (stream.capture()) {
+    if (!is_async) stream.refuse_if_captured();
+    stream.submit(std::make_shared<Copy>(*this));
+  } else if (is_blocking || to_.is_pageable) {
+    run_here(stream);
+  } else if (from_.is_pageable) {
+    start_from_passing_source(stream);
+  } else {
+    stream.submit(std::make_shared<Copy>(*this));
+  }
+}
+
+void Copy::start_from_passing_source(Stream& stream) const {
+  const auto buffer = stream.is_ready() || !from_.is_on_host ? nullptr : make_staging_buffer(extent_.bytes());
+  if (!buffer) return run_here(stream);
+  const auto staged = std::make_shared<Copy>(*this);
+  staged->from_ = {
+      from_.given, address_of(buffer.get()), extent_.width_bytes, extent_.width_bytes * extent_.height, false, true,
+      buffer};
+  move_bytes(staged->from_, from_, extent_);
+  stream.submit(staged);
+}
+
+std::string Copy::describe() const { return fmt::format("copy {} bytes", extent_.bytes()); }
+
+CUDA_MEMCPY3D Copy::parameters() const {
+  const auto host = [](const CopyEnd& end) {
+    return end.type == CU_MEMORYTYPE_HOST ? pointer_to(end.address) : nullptr;
+  };
+  const auto device = [](const CopyEnd& end) { return end.type == CU_MEMORYTYPE_HOST ? 0 : end.address; };
+  const CopyEnd& from = from_.given;
+  const CopyEnd& to = to_.given;
+  return {from.x_bytes,
+          from.y,
+          from.z,
+          0,
+          from.type,
+          host(from),
+          device(from),
+          from.array,
+          nullptr,
+          from.pitch,
+          from.rows,
+          to.x_bytes,
+          to.y,
+          to.z,
+          0,
+          to.type,
+          host(to),
+          device(to),
+          to.array,
+          nullptr,
+          to.pitch,
+          to.rows,
+          extent_.width_bytes,
+          extent_.height,
+          extent_.depth};
+}
+
+Fill::Fill(const CUDA_MEMSET_NODE_PARAMS& parameters) : parameters_(parameters) {
+  const unsigned size = parameters.elementSize;
+  require(size == 1 || size == 2 || size == 4);
+  if (is_empty()) return;
+  const uint64_t row_bytes = checked(parameters.width, size);
+  require(parameters.dst % size == 0 &&
+          (parameters.height == 1 || (parameters.pitch >= row_bytes && parameters.pitch % size == 0)));
+  require(memory().covers(parameters.dst, checked(parameters.height - 1, parameters.pitch, row_bytes)));
+}
+
+void Fill::start(Stream& stream, bool is_async) const {
+  if (is_empty()) return;
+  const auto target = memory().find(parameters_.dst);
+  if (!is_async) stream.refuse_if_captured();
+  stream.submit(std::make_shared<Fill>(*this));
+  if (!is_async && target && target->residence != Residence::Device) stream.wait_until_ready();
+}
+
+void Fill::run(const ContextServices&) const {
+  const auto& [address, pitch, value, size, width, height] = parameters_;
+  const bool is_one_byte = size == 1 || value == (value & 0xff) * (size == 2 ? 0x0101u : 0x01010101u);
+  for (uint64_t y = 0; y < height; ++y) {
+    if (is_one_byte) {
+      fill_row<uint8_t>(address + y * pitch, width * size, value);
+    } else {
+      (size == 2 ? fill_row<uint16_t> : fill_row<uint32_t>)(address + y * pitch, width, value);
+    }
+  }
+}
+
+std::string Fill::describe() const {
+  return fmt::format("set {} bytes", parameters_.width * parameters_.height * parameters_.elementSize);
+}
+
+}  // namespace softwarp::device

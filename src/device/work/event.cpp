@@ -1,0 +1,89 @@
+#include "device/work/event.hpp"
+
+#include "device/context.hpp"
+#include "device/work/stream.hpp"
+
+namespace softwarp::device {
+
+struct Event::Timestamp final : Task {
+  void run(const ContextServices&) const override { time = std::chrono::steady_clock::now(); }
+
+  mutable std::chrono::steady_clock::time_point time = std::chrono::steady_clock::now();
+};
+
+Event::Event(std::shared_ptr<Context> context, unsigned flags)
+    : context_(std::move(context)), is_timed_(!(flags & CU_EVENT_DISABLE_TIMING)) {
+  require(flags <= (CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING | CU_EVENT_INTERPROCESS));
+  require(!(flags & CU_EVENT_INTERPROCESS) || !is_timed_);
+}
+
+void Event::record(Stream& stream, bool is_external) {
+  require(stream.context() == context_, CUDA_ERROR_INVALID_HANDLE);
+  if (is_external) {
+    require(stream.capture() != nullptr, CUDA_ERROR_ILLEGAL_STATE);
+    stream.submit(std::make_shared<EventOperation>(CU_GRAPH_NODE_TYPE_EVENT_RECORD, shared()));
+  } else if (stream.capture()) {
+    stream.capture()->check_valid();
+    capture_ = stream.capture();
+    captured_nodes_ = capture_->frontier(stream);
+  } else {
+    stream.prepare();
+    enqueue_record(stream);
+  }
+}
+
+void Event::enqueue_record(Stream& stream) {
+  capture_ = nullptr;
+  if (is_timed_) {
+    timestamp_ = std::make_shared<Timestamp>();
+    if (!stream.end().is_reached()) stream.push(timestamp_);
+  }
+  point_ = stream.end();
+}
+
+void Event::hold_back(Stream& stream, bool is_external) {
+  if (is_external) {
+    require(stream.capture() != nullptr, CUDA_ERROR_ILLEGAL_STATE);
+    stream.submit(std::make_shared<EventOperation>(CU_GRAPH_NODE_TYPE_WAIT_EVENT, shared()));
+  } else if (capture_) {
+    require(capture_->is_active());
+    capture_->join(stream, captured_nodes_);
+  } else if (stream.capture()) {
+    if (point_.queue) stream.capture()->invalidate(CUDA_ERROR_STREAM_CAPTURE_ISOLATION);
+  } else {
+    stream.prepare();
+    stream.wait_for(point_);
+  }
+}
+
+void Event::refuse_if_captured() {
+  if (!capture_) return;
+  require(capture_->is_active());
+  capture_->invalidate(CUDA_ERROR_CAPTURED_EVENT);
+}
+
+bool Event::query() {
+  refuse_if_captured();
+  const bool has_happened = point_.is_reached();
+  context_->catch_up();
+  return has_happened;
+}
+
+void Event::synchronize() {
+  refuse_if_captured();
+  context_->wait({point_});
+}
+
+bool Event::milliseconds_since(Event& start, float& milliseconds) {
+  const bool have_happened = start.query() && query();
+  require(timestamp_ && start.timestamp_, CUDA_ERROR_INVALID_HANDLE);
+  if (have_happened)
+    milliseconds = std::chrono::duration<float, std::milli>(timestamp_->time - start.timestamp_->time).count();
+  return have_happened;
+}
+
+void EventOperation::enqueue(Stream& stream) const {
+  type_ == CU_GRAPH_NODE_TYPE_WAIT_EVENT ? stream.wait_for(event_->point()) : event_->enqueue_record(stream);
+}
+
+}  // namespace softwarp::device

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+
+#include "device/graph/capture.hpp"
+#include "device/objects.hpp"
+#include "device/work/operation.hpp"
+
+namespace softwarp::device {
+
+class Event final : public Named<Event, CUevent> {
+ public:
+  Event(std::shared_ptr<Context> context, unsigned flags);
+
+  // In a capture, an external record or wait becomes a node, and any other an edge.
+  void record(Stream& stream, bool is_external = false);
+  void hold_back(Stream& stream, bool is_external = false);
+  // The same, for a stream that is prepared.
+  void enqueue_record(Stream& stream);
+  const Point& point() const { return point_; }
+
+  bool query();
+  void synchronize();
+  // False if either has not happened yet.
+  bool milliseconds_since(Event& start, float& milliseconds);
+
+ private:
+  struct Timestamp;
+
+  void refuse_if_captured();
+
+  const std::shared_ptr<Context> context_;
+  const bool is_timed_;
+  Point point_;
+  std::shared_ptr<Timestamp> timestamp_;
+  // If it was last recorded in a capture.
+  std::shared_ptr<Capture> capture_;
+  Dependencies captured_nodes_;
+};
+
+// A graph's node that records an event or waits for one.
+class EventOperation final : public Operation {
+ public:
+  EventOperation(CUgraphNodeType type, std::shared_ptr<Event> event) : type_(type), event_(std::move(event)) {}
+
+  CUgraphNodeType type() const override { return type_; }
+  void enqueue(Stream& stream) const override;
+  std::string describe() const override {
+    return type_ == CU_GRAPH_NODE_TYPE_WAIT_EVENT ? "wait for event" : "record event";
+  }
+  CUevent event() const { return event_->handle(); }
+
+ private:
+  CUgraphNodeType type_;
+  std::shared_ptr<Event> event_;
+};
+
+}  // namespace softwarp::device

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <functional>
+
+namespace softwarp::device {
+
+// Runs a job at once on a thread of its own, which is taken from a cache and takes no asynchronous signal.
+void start_job(std::function<void()> job);
+
+// Spins until a counter reaches a value, since sleeping and waking cost more than a small kernel does. Gives up when
+// the time has passed, or at once if there is no core to spare.
+void spin_until(const std::atomic<uint64_t>& counter, uint64_t value, std::chrono::microseconds patience);
+
+}  // namespace softwarp::device
