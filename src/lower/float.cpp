@@ -107,8 +107,7 @@ void lower_upper_word_approximation(Context& c) {
 }
 
 void lower_float_abs_neg(Context& c) {
-  const Value result = c.op(c.opcode() == "abs" ? Op::FAbs : Op::FNeg, {source(c, 1)});
-  c.set(0, is_double(c) ? result : c.op(Op::FCanonical, {floats_of(c).flush(result)}));
+  c.set(0, c.op(c.opcode() == "abs" ? Op::FAbs : Op::FNeg, {floats_of(c).flush(source(c, 1))}));
 }
 
 void lower_copysign(Context& c) {
