@@ -1,5 +1,7 @@
 #include "ir/ir.hpp"
 
+#include <algorithm>
+
 namespace softwarp::ir {
 
 const OpInfo& info(Op op) {
@@ -9,6 +11,15 @@ const OpInfo& info(Op op) {
 #undef OP
   };
   return kTable[static_cast<size_t>(op)];
+}
+
+RoutineEffect effect(RoutineId routine) {
+  static constexpr RoutineEffect kEffects[] = {
+#define ROUTINE(name, function, effect) RoutineEffect::effect,
+#include "ir/routines.def"
+#undef ROUTINE
+  };
+  return kEffects[static_cast<size_t>(routine)];
 }
 
 Value Function::new_value(Type type) {
@@ -31,6 +42,13 @@ BlockId Function::new_block() {
 Variable Function::new_variable(Type type) {
   variables.push_back(type);
   return Variable(variables.size() - 1);
+}
+
+uint32_t Function::add_table(Table table) {
+  const auto found = std::find(tables.begin(), tables.end(), table);
+  if (found != tables.end()) return found - tables.begin();
+  tables.push_back(std::move(table));
+  return tables.size() - 1;
 }
 
 std::string Unit::describe(uint32_t site) const {

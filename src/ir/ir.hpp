@@ -1,6 +1,7 @@
 // The lane IR: a program for one thread, which the engines run 32 lanes at a time.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <cstring>
 #include <span>
@@ -63,6 +64,7 @@ struct OpInfo {
 };
 
 const OpInfo& info(Op op);
+RoutineEffect effect(RoutineId routine);
 
 // Indexes into a Function's tables.
 enum Value : uint32_t {};
@@ -111,7 +113,36 @@ struct Block {
   std::vector<Value> params;
   std::vector<Inst> insts;  // the last is the terminator
   std::vector<Edge> edges;  // Branch takes the first if its operand is set
+
+  const Inst& terminator() const { return insts.back(); }
+  Inst& terminator() { return insts.back(); }
 };
+
+// A value for each thread of the block's warps, or for each lane if all warps agree.
+struct Table {
+  std::vector<uint64_t> entries;
+
+  uint64_t at(unsigned warp, unsigned lane) const { return entries[(warp * kWarpSize + lane) % entries.size()]; }
+  bool operator==(const Table&) const = default;
+};
+
+// Where the lanes of a LoadLanes or StoreLanes reach: lane l at base[group[l]] + offset[l]. The bases are the same in
+// all lanes. An indexed access has one base, and then an operand that each lane extends, scales and adds.
+struct Layout {
+  Access access;
+  uint8_t bases = 1;
+  uint8_t alignment = 1;    // that the bases' sum with any offset must have
+  uint8_t index_scale = 0;  // 0 if there is no index
+  bool index_is_signed = false;
+  std::array<uint8_t, kWarpSize> group{};
+  std::array<int64_t, kWarpSize> offset{};
+
+  unsigned address_operands() const { return bases + (index_scale != 0); }
+};
+
+// Generic addresses of local memory are the local ones plus this, where the host has nothing mapped.
+constexpr uint64_t kLocalWindow = uint64_t{1} << 40;
+constexpr uint32_t kWindowBytes = 1 << 24;
 
 // Block 0 is the entry, which nothing jumps to; its parameters are the function's.
 class Function {
@@ -120,6 +151,8 @@ class Function {
   std::vector<Block> blocks;
   std::vector<Type> variables;
   std::vector<Type> results;
+  std::vector<Table> tables;
+  std::vector<Layout> layouts;
   uint32_t frame_bytes = 0;
   uint32_t frame_alignment = 16;
 
@@ -127,6 +160,7 @@ class Function {
   Value constant(Type type, uint64_t bits);
   BlockId new_block();
   Variable new_variable(Type type);
+  uint32_t add_table(Table table);
 
   size_t value_count() const { return values_.size(); }
   Type type(Value value) const { return values_[value].type; }

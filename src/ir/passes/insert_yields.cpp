@@ -1,0 +1,140 @@
+#include <algorithm>
+#include <utility>
+
+#include "ir/builder.hpp"
+#include "ir/cfg.hpp"
+#include "ir/passes/passes.hpp"
+
+namespace softwarp::ir {
+namespace {
+
+// Finds the loops that contain a poll, and whose exits depend on what polls give, through data or control.
+class PollingLoops {
+ public:
+  PollingLoops(const Function& function, const Loops& loops)
+      : function_(function),
+        loops_(loops),
+        has_fence_(function.blocks.size()),
+        has_poll_(has_fence_),
+        is_awaited_(has_fence_),
+        is_polled_(function.value_count()) {
+    for_each_inst([&](BlockId block, const Inst& inst) {
+      if (inst.op == Op::Fence && loops.header(block) != kNoBlock) has_fence_[loops.header(block)] = true;
+    });
+    for_each_inst([&](BlockId block, const Inst& inst) {
+      if (!polls(block, inst)) return;
+      for (BlockId loop = loops.header(block); loop != kNoBlock; loop = loops.outer(loop)) has_poll_[loop] = true;
+      for (unsigned i = 0; i < inst.result_count; ++i) mark(inst.result(i));
+      // Such as nanosleep, which says outright that the loop waits.
+      if (!inst.result_count) await(block, kNoBlock);
+    });
+    while (std::exchange(changed_, false)) propagate();
+  }
+
+  bool must_yield(BlockId header) const { return has_poll_[header] && is_awaited_[header]; }
+
+ private:
+  template <typename Visit>
+  void for_each_inst(Visit visit) const {
+    for (size_t b = 0; b < function_.blocks.size(); ++b) {
+      for (const Inst& inst : function_.blocks[b].insts) visit(block_id(b), inst);
+    }
+  }
+
+  static bool is_local(const Inst& inst, Op op) { return inst.op == op && inst.attribute.as<Access>().space == Space::Local; }
+
+  bool polls(BlockId block, const Inst& inst) const {
+    if (loops_.header(block) == kNoBlock) return false;
+    if (inst.op == Op::Routine) return effect(inst.attribute.as<RoutineUse>().id) == RoutineEffect::Polls;
+    if (inst.op != Op::Load || is_local(inst, Op::Load)) return inst.op == Op::Atomic;
+    const auto access = inst.attribute.as<Access>();
+    return access.order != Order::Weak || (has_fence_[loops_.header(block)] && !access.invariant);
+  }
+
+  void mark(Value value) {
+    changed_ |= !is_polled_[value];
+    is_polled_[value] = true;
+  }
+  void mark_parameters(BlockId block) {
+    for (const Value param : function_.blocks[block].params) mark(param);
+  }
+
+  // Polled values decide whether lanes get from one block to another, and so when they leave the loops between.
+  void await(BlockId from, BlockId to) {
+    for (BlockId loop = loops_.header(from); !loops_.contains(loop, to); loop = loops_.outer(loop)) {
+      is_awaited_[loop] = true;
+      mark_parameters(loop);
+    }
+  }
+
+  void propagate() {
+    size_t rejoin = 0;  // the blocks before this one run or not as polled values decide
+    for (size_t b = 0; b < function_.blocks.size(); ++b) {
+      const Block& block = function_.blocks[b];
+      bool is_decided = b < rejoin;
+      for (const Inst& inst : block.insts) {
+        const bool depends = std::any_of(inst.args.begin(), inst.args.end(), [&](Value arg) { return is_polled_[arg]; });
+        if (is_local(inst, Op::Store) && (depends || is_decided) && !locals_are_polled_) locals_are_polled_ = changed_ = true;
+        if (&inst == &block.terminator()) is_decided |= depends;
+        if (!depends && !(locals_are_polled_ && is_local(inst, Op::Load))) continue;
+        for (unsigned i = 0; i < inst.result_count; ++i) mark(inst.result(i));
+      }
+      if (is_decided && block.terminator().op == Op::ExitIf) await(block_id(b), kNoBlock);
+      for (const Edge& edge : block.edges) {
+        for (size_t i = 0; i < edge.args.size(); ++i) {
+          if (is_polled_[edge.args[i]]) mark(function_.blocks[edge.to].params[i]);
+        }
+        if (!is_decided || edge.to <= b) continue;
+        rejoin = std::max<size_t>(rejoin, edge.to);
+        mark_parameters(edge.to);
+        await(block_id(b), edge.to);
+      }
+    }
+  }
+
+  const Function& function_;
+  const Loops& loops_;
+  std::vector<bool> has_fence_;
+  std::vector<bool> has_poll_;
+  std::vector<bool> is_awaited_;
+  std::vector<bool> is_polled_;
+  bool locals_are_polled_ = false;
+  bool changed_ = false;
+};
+
+// While lanes keep leaving, as they do in a compare-and-swap loop, the warp stays together.
+void insert_yield(Function& function, BlockId header, BlockId latch) {
+  const Value entered = function.new_value(Type::B32);
+  std::vector<Inst>& first = function.blocks[header].insts;
+  first.insert(first.begin(), Inst{Op::ActiveMask, 1, entered, first[0].site, {}, {}});
+
+  Edge back = function.blocks[latch].edges[0];
+  Builder b(function, latch);
+  b.set_site(function.blocks[latch].terminator().site);
+  function.blocks[latch].insts.pop_back();
+  const BlockId yield = function.new_block();
+  const BlockId resume = function.new_block();
+  const BlockId again = function.new_block();
+  b.branch(b.eq(b.op(Op::ActiveMask, {}), entered), yield, again);
+  b.move_to(yield);
+  b.effect(Op::Suspend, {}, Wait{});
+  function.blocks[yield].edges = {{resume, {}}};
+  b.move_to(resume);
+  b.jump(again);
+  b.move_to(again);
+  b.jump(header, std::move(back.args));
+}
+
+}  // namespace
+
+void insert_yields(Function& function) {
+  const Loops loops(function);
+  const PollingLoops polling(function, loops);
+  const size_t count = function.blocks.size();
+  for (size_t b = 0; b < count; ++b) {
+    if (polling.must_yield(block_id(b))) insert_yield(function, block_id(b), loops.latch(block_id(b)));
+  }
+  if (function.blocks.size() > count) order_blocks(function);
+}
+
+}  // namespace softwarp::ir

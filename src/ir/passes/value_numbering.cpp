@@ -1,0 +1,111 @@
+#include "ir/passes/value_numbering.hpp"
+
+#include <algorithm>
+
+#include "ir/known_bits.hpp"
+#include "ir/lane_functions.hpp"
+
+namespace softwarp::ir {
+namespace {
+
+// How far identities may chase one another.
+constexpr unsigned kMaxDepth = 12;
+
+bool commutes(Op op) {
+  constexpr Op kOps[] = {Op::Add,  Op::Mul, Op::MulHiS, Op::MulHiU, Op::MinS, Op::MinU, Op::MaxS,
+                         Op::MaxU, Op::And, Op::Or,     Op::Xor,    Op::Eq,   Op::Ne};
+  return std::find(std::begin(kOps), std::end(kOps), op) != std::end(kOps);
+}
+
+}  // namespace
+
+size_t ValueNumbering::Hash::operator()(const Expression& e) const {
+  uint64_t hash = e.attribute.bits() * 256 + static_cast<uint64_t>(e.op);
+  for (const Value arg : e.args) hash = (hash ^ arg) * 0x9E3779B97F4A7C15;
+  return hash ^ hash >> 32;
+}
+
+ValueNumbering::ValueNumbering(Function& function) : function(function), dominators_(function), loops_(function) {
+  learn_new_values();
+}
+
+void ValueNumbering::learn_new_values() {
+  for (auto value = Value(ones_.size()); value < function.value_count(); value = Value(value + 1)) {
+    ones_.push_back(known(value).value_or(all_ones(function.type(value))));
+  }
+  expressions_.resize(ones_.size());
+}
+
+void ValueNumbering::start_block(BlockId block, std::vector<Inst>& output) {
+  block_ = block;
+  output_ = &output;
+}
+
+std::optional<uint64_t> ValueNumbering::known(Value value) const {
+  return function.is_constant(value) ? std::optional(function.bits(value)) : std::nullopt;
+}
+
+Value ValueNumbering::constant(Type type, uint64_t bits) {
+  const Value value = function.constant(type, bits);
+  learn_new_values();
+  return value;
+}
+
+void ValueNumbering::keep(Inst inst) {
+  for (unsigned i = 0; i < inst.result_count; ++i) {
+    ones_[inst.result(i)] &= possible_ones(function, inst, ones_);
+    if (inst.op == Op::Load) expressions_[inst.result(i)] = {.op = Op::Load, .args = {inst.args[0]}};
+  }
+  output_->push_back(std::move(inst));
+}
+
+Value ValueNumbering::make(Op op, Type type, std::initializer_list<Value> args, Attribute attribute) {
+  Expression expression{op, type, uint8_t(args.size()), {}, attribute};
+  std::copy(args.begin(), args.end(), expression.args.begin());
+  return make(expression);
+}
+
+Value ValueNumbering::make(Expression e) {
+  const auto rank = [&](Value value) { return std::pair(function.is_constant(value), value); };
+  if (commutes(e.op) && rank(e.args[1]) < rank(e.args[0])) std::swap(e.args[0], e.args[1]);
+  const std::span args(e.args.data(), e.arity);
+  const auto instruction = [&] {
+    Inst inst{e.op, 1, function.new_value(e.type), site_, e.attribute, {args.begin(), args.end()}};
+    learn_new_values();
+    return inst;
+  };
+
+  const Effect effect = info(e.op).effect;
+  if (effect == Effect::Lanewise && std::all_of(args.begin(), args.end(), [&](Value v) { return known(v); })) {
+    std::vector<std::span<const uint64_t>> operands;
+    const Inst inst = instruction();
+    for (const Value arg : args) operands.emplace_back(&ones_[arg], 1);
+    return constant(e.type, evaluate(function, inst, operands)[0]);
+  }
+
+  // A value from a loop is not shared with code after it, where it would differ from lane to lane.
+  if (const auto found = available_.find(e); found != available_.end()) {
+    const auto [value, home] = found->second;
+    const bool is_tied_to_block = effect == Effect::Crosslane;
+    if (home == block_ ||
+        (!is_tied_to_block && dominators_.dominates(home, block_) && loops_.contains(loops_.header(home), block_))) {
+      return value;
+    }
+  }
+  if (depth_ < kMaxDepth) {
+    ++depth_;
+    const std::optional<Value> simpler = apply_identities(*this, e);
+    --depth_;
+    if (simpler) return *simpler;
+  }
+
+  Inst inst = instruction();
+  const Value value = inst.result();
+  if (!(possible_ones(function, inst, ones_) & all_ones(e.type))) return constant(e.type, 0);
+  keep(std::move(inst));
+  expressions_[value] = e;
+  available_[e] = {value, block_};
+  return value;
+}
+
+}  // namespace softwarp::ir
