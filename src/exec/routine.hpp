@@ -32,6 +32,8 @@ struct RoutineCall {
 #include "ir/routines.def"
 #undef ROUTINE
 
+void call_routine(ir::RoutineUse use, Warp& warp, Mask lanes, const Lanes* args, Lanes* results, unsigned result_count);
+
 // The meaning of Op::Mma. Floats other than F64 accumulate in binary32, starting from c, by one fused multiply-add for
 // each k in rising order, and are rounded to d's type at the end; the JIT's own versions give the same bits.
 void mma(ir::MmaShape shape, const Lanes* args, Lanes* results);

@@ -113,9 +113,10 @@ Attribute visit(Fields& f, AttributeKind kind, Attribute a) {
                       "local_bytes significand exponent_min exponent_max "
                       "shared_window constant_bank parameters grid_id grid_workspace");
     case AttributeKind::Failure:
-      return f.choice(a.as<Failure>(),
-                      "invalid_input invalid_ptx unsupported limit out_of_memory internal illegal_address "
-                      "misaligned_address illegal_instruction invalid_pc stack_overflow trap assertion deadlock timeout");
+      return f.choice(
+          a.as<Failure>(),
+          "invalid_input invalid_ptx unsupported limit out_of_memory internal illegal_address "
+          "misaligned_address illegal_instruction invalid_pc stack_overflow trap assertion deadlock timeout");
     case AttributeKind::Param: {
       const auto field = a.as<ParamField>();
       return ParamField{uint32_t(f.number(field.offset, "at")), uint32_t(f.number(field.bytes, "bytes"))};

@@ -79,8 +79,7 @@ Dominators::Dominators(const Function& function)
   }
 }
 
-Loops::Loops(const Function& function)
-    : header_(function.blocks.size(), kNoBlock), outer_(header_), latch_(header_) {
+Loops::Loops(const Function& function) : header_(function.blocks.size(), kNoBlock), outer_(header_), latch_(header_) {
   for (size_t b = 0; b < function.blocks.size(); ++b) {
     for (const Edge& edge : function.blocks[b].edges) {
       if (edge.to <= b) latch_[edge.to] = block_id(b);

@@ -46,7 +46,8 @@ std::vector<uint64_t> evaluate(const Function& function, const Inst& inst,
       }
     }
     compute(result.data(), args[0].data(), args[1].data(), args[2].data());
-    for (unsigned lane = 0; lane < lanes; ++lane) results[first + lane] = result.get(function.type(inst.result()), lane);
+    for (unsigned lane = 0; lane < lanes; ++lane)
+      results[first + lane] = result.get(function.type(inst.result()), lane);
   }
   return results;
 }

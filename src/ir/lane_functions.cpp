@@ -51,8 +51,8 @@ LaneFunction each(Operation) {
 
 template <typename Operation>
 void on_masks(void* result, const void* a, const void* b, const void* c) {
-  *static_cast<uint32_t*>(result) = Operation{}(static_cast<const uint32_t*>(a), static_cast<const uint32_t*>(b),
-                                                static_cast<const uint32_t*>(c));
+  *static_cast<uint32_t*>(result) =
+      Operation{}(static_cast<const uint32_t*>(a), static_cast<const uint32_t*>(b), static_cast<const uint32_t*>(c));
 }
 
 LaneFunction predicate_function(Op op) {
@@ -177,7 +177,8 @@ LaneFunction conversion_from(LaneOperation operation) {
 
 [[gnu::target("avx,f16c")]] void widen_halves(void* result, const void* a, const void*, const void*) {
   for (size_t i = 0; i < kWarpSize / 8; ++i) {
-    _mm256_storeu_ps(static_cast<float*>(result) + 8 * i, _mm256_cvtph_ps(_mm_loadu_si128(static_cast<const __m128i*>(a) + i)));
+    _mm256_storeu_ps(static_cast<float*>(result) + 8 * i,
+                     _mm256_cvtph_ps(_mm_loadu_si128(static_cast<const __m128i*>(a) + i)));
   }
 }
 
@@ -235,12 +236,15 @@ LaneOperation lane_operation(const Function& function, const Inst& inst) {
 LaneFunction lane_function(LaneOperation operation) {
   LaneFunction found = nullptr;
   switch (operation.operand) {
-    case Type::B1: found = operation.result == Type::B1 ? predicate_function(operation.op) : conversion_from<bool>(operation); break;
+    case Type::B1:
+      found = operation.result == Type::B1 ? predicate_function(operation.op) : conversion_from<bool>(operation);
+      break;
     case Type::B16: found = function_on<uint16_t>(operation); break;
     case Type::B32: found = function_on<uint32_t>(operation); break;
     case Type::B64: found = function_on<uint64_t>(operation); break;
   }
-  if (!found) fail(Failure::Internal, "{} has no lane function on b{}", info(operation.op).text, width(operation.operand));
+  if (!found)
+    fail(Failure::Internal, "{} has no lane function on b{}", info(operation.op).text, width(operation.operand));
   return found;
 }
 

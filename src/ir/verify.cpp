@@ -129,7 +129,8 @@ class Verifier {
       block_ = id;
       const auto check_use = [&](Value value) {
         const auto [home, maker] = defined[value];
-        const bool is_before = home == id ? !maker || maker < inst_ : home != kNoBlock && dominators.dominates(home, id);
+        const bool is_before =
+            home == id ? !maker || maker < inst_ : home != kNoBlock && dominators.dominates(home, id);
         check(function_.is_constant(value) || is_before, "an operand is not defined on every path to its use");
       };
       for (const Inst& inst : function_.blocks[id].insts) {

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <memory>
+#include <mutex>
+#include <string>
 
 #include "exec/launch.hpp"
 #include "lower/program.hpp"
@@ -27,9 +29,18 @@ class Kernel {
   // place. The caller must be one of Softwarp's own threads, since this changes floating-point modes.
   void run(const exec::Launch& launch);
 
+  // For people to read: the kernel after the passes that both engines share, and its machine code for a block shape.
+  const ir::Unit& unit();
+  std::string assembly(exec::Dim3 block);
+
  private:
-  struct Code;
-  std::shared_ptr<Code> code_;
+  struct Forms;
+  std::shared_ptr<const lower::Program> program_;
+  size_t index_;
+  std::mutex mutex_;
+  std::unique_ptr<Forms> forms_;
+
+  Forms& forms();
 };
 
 }  // namespace softwarp::device

@@ -12,7 +12,8 @@ bool is_float_mma(const Inst& inst) { return inst.op == Op::Mma && inst.attribut
 
 bool makes_loose(const Function& function, const Inst& inst) {
   if (!inst.result_count || function.type(inst.result()) != Type::B32) return false;
-  return (inst.op >= Op::FAdd && inst.op <= Op::FRound) || inst.op == Op::FTrunc || inst.op == Op::HalfToF || is_float_mma(inst);
+  return (inst.op >= Op::FAdd && inst.op <= Op::FRound) || inst.op == Op::FTrunc || inst.op == Op::HalfToF ||
+         is_float_mma(inst);
 }
 
 // Whether the result is one of the operands, but perhaps for the sign.
@@ -57,7 +58,8 @@ void canonicalize_nans(Function& function) {
   const auto connect = [&](Value from, Value to) {
     flows[from].push_back(to);
     sources[to].push_back(from);
-    if (function.is_constant(from)) is_exact[from] = (function.bits(from) & INT32_MAX) > 0x7f800000 && function.bits(from) != INT32_MAX;
+    if (function.is_constant(from))
+      is_exact[from] = (function.bits(from) & INT32_MAX) > 0x7f800000 && function.bits(from) != INT32_MAX;
   };
   for (const Block& block : function.blocks) {
     for (const Inst& inst : block.insts) {
@@ -66,7 +68,8 @@ void canonicalize_nans(Function& function) {
         if (!passes_on(inst) && !ignores_payloads(inst, i)) is_seen[inst.args[i]] = true;
       }
       if (passes_on(inst) || inst.op == Op::SToF || inst.op == Op::UToF) continue;
-      for (unsigned i = 0; i < inst.result_count; ++i) (makes_loose(function, inst) ? is_loose : is_exact)[inst.result(i)] = true;
+      for (unsigned i = 0; i < inst.result_count; ++i)
+        (makes_loose(function, inst) ? is_loose : is_exact)[inst.result(i)] = true;
     }
     for (const Edge& edge : block.edges) {
       for (size_t i = 0; i < edge.args.size(); ++i) connect(edge.args[i], function.blocks[edge.to].params[i]);

@@ -71,7 +71,8 @@ class Identities {
   std::optional<uint64_t> displacement_of(const Expression& e) const {
     constexpr int64_t kReach = 1 << 22;
     const auto added = constant_of(e, Op::Add);
-    return added && sign_extend(*added, e.type) > -kReach && sign_extend(*added, e.type) < kReach ? added : std::nullopt;
+    return added && sign_extend(*added, e.type) > -kReach && sign_extend(*added, e.type) < kReach ? added
+                                                                                                  : std::nullopt;
   }
 
   static bool is_flushed(const Expression& e) {
@@ -111,7 +112,8 @@ class Identities {
   Result divide() {
     const bool wants_quotient = e_.op == Op::DivS || e_.op == Op::DivU;
     const Op unsigned_op = wants_quotient ? Op::DivU : Op::RemU;
-    if (e_.op != unsigned_op) return is_positive(a_) && is_positive(b_) ? Result(v_.make(unsigned_op, a_, b_)) : std::nullopt;
+    if (e_.op != unsigned_op)
+      return is_positive(a_) && is_positive(b_) ? Result(v_.make(unsigned_op, a_, b_)) : std::nullopt;
     if (!c_ || !std::has_single_bit(*c_)) return std::nullopt;
     return wants_quotient ? v_.make(Op::ShrU, a_, std::countr_zero(*c_)) : v_.make(Op::And, a_, *c_ - 1);
   }
@@ -151,7 +153,8 @@ class Identities {
     if (!c_ || *c_ >= width(e_.type)) return std::nullopt;
     const auto earlier = constant_of(inner_, Op::Shl);
     if (earlier && *earlier < 64) return v_.make(Op::Shl, inner_.args[0], *earlier + *c_);
-    if (const auto d = displacement_of(inner_)) return v_.make(Op::Add, v_.make(Op::Shl, inner_.args[0], b_), *d << *c_);
+    if (const auto d = displacement_of(inner_))
+      return v_.make(Op::Add, v_.make(Op::Shl, inner_.args[0], b_), *d << *c_);
     return std::nullopt;
   }
 
@@ -219,8 +222,10 @@ class Identities {
       return v_.make(Op::Add, resize(x), *d);
     }
     // 16-bit lanes are no faster than 32-bit ones, and changing width costs.
-    const bool keeps_zeros = inner_.op == Op::And || inner_.op == Op::Or || inner_.op == Op::Xor || inner_.op == Op::ShrU;
-    if (narrow == Type::B16 && e_.type == Type::B32 && keeps_zeros && (v_.known(inner_.args[1]) || inner_.op == Op::Or)) {
+    const bool keeps_zeros =
+        inner_.op == Op::And || inner_.op == Op::Or || inner_.op == Op::Xor || inner_.op == Op::ShrU;
+    if (narrow == Type::B16 && e_.type == Type::B32 && keeps_zeros &&
+        (v_.known(inner_.args[1]) || inner_.op == Op::Or)) {
       return v_.make(inner_.op, resize(x), resize(inner_.args[1]));
     }
     return std::nullopt;

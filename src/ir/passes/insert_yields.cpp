@@ -41,7 +41,9 @@ class PollingLoops {
     }
   }
 
-  static bool is_local(const Inst& inst, Op op) { return inst.op == op && inst.attribute.as<Access>().space == Space::Local; }
+  static bool is_local(const Inst& inst, Op op) {
+    return inst.op == op && inst.attribute.as<Access>().space == Space::Local;
+  }
 
   bool polls(BlockId block, const Inst& inst) const {
     if (loops_.header(block) == kNoBlock) return false;
@@ -73,8 +75,10 @@ class PollingLoops {
       const Block& block = function_.blocks[b];
       bool is_decided = b < rejoin;
       for (const Inst& inst : block.insts) {
-        const bool depends = std::any_of(inst.args.begin(), inst.args.end(), [&](Value arg) { return is_polled_[arg]; });
-        if (is_local(inst, Op::Store) && (depends || is_decided) && !locals_are_polled_) locals_are_polled_ = changed_ = true;
+        const bool depends =
+            std::any_of(inst.args.begin(), inst.args.end(), [&](Value arg) { return is_polled_[arg]; });
+        if (is_local(inst, Op::Store) && (depends || is_decided) && !locals_are_polled_)
+          locals_are_polled_ = changed_ = true;
         if (&inst == &block.terminator()) is_decided |= depends;
         if (!depends && !(locals_are_polled_ && is_local(inst, Op::Load))) continue;
         for (unsigned i = 0; i < inst.result_count; ++i) mark(inst.result(i));

@@ -168,8 +168,8 @@ class Linker {
             builder_.jump(copy.exit);
             break;
           default: {
-            Inst& made = out_.blocks[builder_.block()].insts.emplace_back(
-                Inst{inst.op, inst.result_count, Value(out_.value_count()), inst.site, inst.attribute, std::move(args)});
+            Inst& made = out_.blocks[builder_.block()].insts.emplace_back(Inst{
+                inst.op, inst.result_count, Value(out_.value_count()), inst.site, inst.attribute, std::move(args)});
             if (inst.op == Op::Read || inst.op == Op::Write) made.attribute = first_variable + inst.attribute.bits();
             for (unsigned i = 0; i < inst.result_count; ++i) {
               values_[inst.result(i)] = out_.new_value(source.type(inst.result(i)));
@@ -288,7 +288,8 @@ class Linker {
       builder_.set_site(entry_sites_[f]);
       builder_.move_to(each.entry);
       const Value stack = builder_.read(stack_pointer_);
-      const Value frame = builder_.bit_and(builder_.add(stack, each.frame_alignment - 1), -uint64_t{each.frame_alignment});
+      const Value frame =
+          builder_.bit_and(builder_.add(stack, each.frame_alignment - 1), -uint64_t{each.frame_alignment});
       builder_.write(each.entry_stack, stack);
       builder_.write(each.frame, frame);
       set_stack_pointer(builder_.add(frame, each.frame_bytes));

@@ -16,7 +16,8 @@ void funnel(Function& function, const std::vector<EdgeRef>& refs) {
   Edge onward = edge(refs[0]);
   std::vector<size_t> differing;
   for (size_t i = 0; i < onward.args.size(); ++i) {
-    if (std::all_of(refs.begin(), refs.end(), [&](EdgeRef ref) { return edge(ref).args[i] == onward.args[i]; })) continue;
+    if (std::all_of(refs.begin(), refs.end(), [&](EdgeRef ref) { return edge(ref).args[i] == onward.args[i]; }))
+      continue;
     differing.push_back(i);
     onward.args[i] = function.blocks[middle].params.emplace_back(function.new_value(function.type(onward.args[i])));
   }
@@ -38,7 +39,8 @@ void shape_loops(Function& function) {
   for (const BlockId block : reverse_postorder(function)) {
     seen[block] = true;
     const std::vector<Edge>& edges = function.blocks[block].edges;
-    for (size_t i = 0; i < edges.size(); ++i) (seen[edges[i].to] ? backward : forward)[edges[i].to].emplace_back(block, i);
+    for (size_t i = 0; i < edges.size(); ++i)
+      (seen[edges[i].to] ? backward : forward)[edges[i].to].emplace_back(block, i);
   }
   for (size_t header = 0; header < backward.size(); ++header) {
     const std::vector<EdgeRef>& back = backward[header];

@@ -28,7 +28,9 @@ class Localities {
     }
   }
 
-  Locality of(Value value) const { return value >= of_.size() || function_.is_constant(value) ? Locality::Never : of_[value]; }
+  Locality of(Value value) const {
+    return value >= of_.size() || function_.is_constant(value) ? Locality::Never : of_[value];
+  }
 
  private:
   void merge(Value value, Locality locality) {
@@ -100,7 +102,9 @@ void resolve_generic_addresses(Function& function) {
   rewrite(function, [&](Rewriter& b, const Inst& inst) {
     const Space space = inst.attribute.as<Access>().space;
     switch (inst.op) {
-      case Op::ToGeneric: b.replace(inst.result(), b.add(window(b, space), b.resize(inst.args[0], Type::B64))); return true;
+      case Op::ToGeneric:
+        b.replace(inst.result(), b.add(window(b, space), b.resize(inst.args[0], Type::B64)));
+        return true;
       case Op::FromGeneric:
         b.replace(inst.result(), b.sub(b.resize(inst.args[0], Type::B32), b.resize(window(b, space), Type::B32)));
         return true;

@@ -111,7 +111,8 @@ void merge_blocks(Function& function) {
     while (!block.insts.empty() && block.terminator().op == Op::Jump && preds[block.edges[0].to].size() == 1) {
       Block next = std::move(function.blocks[block.edges[0].to]);
       block.insts.pop_back();
-      block.insts.insert(block.insts.end(), std::move_iterator(next.insts.begin()), std::move_iterator(next.insts.end()));
+      block.insts.insert(block.insts.end(), std::move_iterator(next.insts.begin()),
+                         std::move_iterator(next.insts.end()));
       block.edges = std::move(next.edges);
     }
   }

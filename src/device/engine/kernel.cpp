@@ -1,0 +1,55 @@
+#include "device/engine/kernel.hpp"
+
+#include <algorithm>
+
+#include "device/engine/variant.hpp"
+#include "ir/passes/passes.hpp"
+#include "support/vectorize.hpp"
+
+namespace softwarp::device {
+
+struct Kernel::Forms {
+  std::shared_ptr<PreparedKernel> prepared;
+  KernelResources resources;
+  std::vector<std::shared_ptr<Variant>> variants;
+};
+
+Kernel::Kernel(std::shared_ptr<const lower::Program> program, size_t index)
+    : program_(std::move(program)), index_(index) {}
+
+Kernel::~Kernel() = default;
+
+const lower::KernelInfo& Kernel::info() const { return program_->kernels()[index_]; }
+
+Kernel::Forms& Kernel::forms() {
+  const std::lock_guard lock(mutex_);
+  if (forms_) return *forms_;
+  if (!has_avx2()) fail(Failure::Unsupported, "this processor lacks AVX2 or FMA, which Softwarp needs");
+  ir::Unit unit = program_->lower(index_);
+  ir::prepare(unit, false);
+  const KernelResources resources{unit.static_shared_bytes, unit.functions[0].frame_bytes};
+  forms_ = std::make_unique<Forms>(Forms{std::make_shared<PreparedKernel>(std::move(unit)), resources, {}});
+  return *forms_;
+}
+
+const KernelResources& Kernel::resources() { return forms().resources; }
+
+const ir::Unit& Kernel::unit() { return forms().prepared->unit(); }
+
+std::string Kernel::assembly(exec::Dim3 block) { return jit::assembly(unit().functions[0], {.block = block}); }
+
+void Kernel::run(const exec::Launch& launch) {
+  Forms& all = forms();
+  const auto specialization = jit::Specialization::of(launch, all.prepared->reads_precision());
+  std::unique_lock lock(mutex_);
+  auto found = std::find_if(all.variants.begin(), all.variants.end(),
+                            [&](const auto& each) { return each->specialization() == specialization; });
+  if (found == all.variants.end())
+    found = all.variants.insert(found, std::make_shared<Variant>(all.prepared, specialization));
+  Variant& variant = **found;
+  lock.unlock();
+  variant.get_ready(launch);
+  run_grid(all.prepared->unit(), launch, variant, nullptr);
+}
+
+}  // namespace softwarp::device

@@ -1,0 +1,123 @@
+#include "device/engine/variant.hpp"
+
+#include <condition_variable>
+#include <deque>
+
+#include "device/engine/thread_pool.hpp"
+#include "interp/interpreter.hpp"
+#include "ir/float_environment.hpp"
+#include "support/demangle.hpp"
+#include "support/settings.hpp"
+
+namespace softwarp::device {
+namespace {
+
+// Rough costs in nanoseconds. Only their ratios matter.
+constexpr double kInterpretInstruction = 5;
+constexpr double kLoadFromCache = 1e6;
+constexpr double kCompileKernel = 10e6;
+constexpr double kCompileInstruction = 150e3;
+// A guess at how often a kernel with loops repeats itself, before any of it has run.
+constexpr double kLoopRounds = 64;
+
+// One thread compiles in the background, in the order asked, and skips what nobody holds any more.
+class CompileQueue {
+ public:
+  static void add(std::function<void()> task) {
+    static CompileQueue& queue = *new CompileQueue;
+    const std::lock_guard lock(queue.mutex_);
+    queue.tasks_.push_back(std::move(task));
+    queue.added_.notify_one();
+  }
+
+ private:
+  CompileQueue() {
+    start_thread("softwarp-jit", [this] {
+      for (;;) take()();
+    });
+  }
+
+  std::function<void()> take() {
+    std::unique_lock lock(mutex_);
+    added_.wait(lock, [&] { return !tasks_.empty(); });
+    std::function<void()> task = std::move(tasks_.front());
+    tasks_.pop_front();
+    return task;
+  }
+
+  std::mutex mutex_;
+  std::condition_variable added_;
+  std::deque<std::function<void()>> tasks_;
+};
+
+}  // namespace
+
+PreparedKernel::PreparedKernel(ir::Unit unit) : unit_(std::move(unit)) {
+  for (size_t b = 0; b < function().blocks.size(); ++b) {
+    const ir::Block& block = function().blocks[b];
+    instructions_ += block.insts.size();
+    has_loops_ |= !block.edges.empty() && block.edges[0].to <= b;
+    for (const ir::Inst& inst : block.insts) {
+      const auto which = inst.attribute.as<ir::Special>();
+      reads_precision_ |=
+          inst.op == ir::Op::Special && which >= ir::Special::Significand && which <= ir::Special::ExponentMax;
+    }
+  }
+}
+
+const exec::Code& PreparedKernel::interpreted() {
+  std::call_once(translated_, [&] { interpreted_ = interp::translate(function()); });
+  return *interpreted_;
+}
+
+void Variant::consult_cache() {
+  if (has_consulted_cache_) return;
+  const ir::FloatEnvironment exact;
+  const std::lock_guard lock(mutex_);
+  if (has_consulted_cache_) return;
+  owned_ = jit::load_cached(kernel_->function(), specialization_);
+  compiled_ = owned_.get();
+  has_consulted_cache_ = true;
+}
+
+void Variant::compile() {
+  consult_cache();
+  const ir::FloatEnvironment exact;
+  const std::lock_guard lock(mutex_);
+  if (!owned_) owned_ = jit::compile(kernel_->function(), specialization_);
+  compiled_ = owned_.get();
+}
+
+void Variant::get_ready(const exec::Launch& launch) {
+  if (compiled_ || settings().engine == Engine::Interp) return;
+  if (settings().engine == Engine::Jit) return compile();
+  const double warps = double(launch.grid.volume()) * double((launch.block.volume() - 1) / ir::kWarpSize + 1);
+  const double work = warps * double(kernel_->instructions()) * (kernel_->has_loops() ? kLoopRounds : 1);
+  if (work * kInterpretInstruction > kLoadFromCache) consult_cache();
+}
+
+const exec::Code& Variant::current() {
+  const exec::Code* compiled = compiled_;
+  return compiled ? *compiled : kernel_->interpreted();
+}
+
+void Variant::account(const exec::Code& code, std::chrono::nanoseconds time, uint64_t blocks, uint64_t left) {
+  if (&code == compiled_ || is_queued_ || settings().engine != Engine::Auto) return;
+  const auto spent = double(interpreted_nanoseconds_ += time.count());
+  // The first blocks run on cold caches, and would foretell too much.
+  const double foreseen = spent > kLoadFromCache ? spent + double(time.count()) / double(blocks) * double(left) : 0;
+  if (foreseen > kLoadFromCache) consult_cache();
+  const double cost = kCompileKernel + kCompileInstruction * double(kernel_->instructions());
+  if (compiled_ || foreseen < cost / 2 || is_queued_.exchange(true)) return;
+  CompileQueue::add([weak = weak_from_this()] {
+    const std::shared_ptr<Variant> self = weak.lock();
+    try {
+      if (self) self->compile();
+    } catch (const std::exception& error) {
+      report(fmt::format("kernel {} stays in the interpreter: {}", demangle(self->kernel_->function().name),
+                         error.what()));
+    }
+  });
+}
+
+}  // namespace softwarp::device

@@ -1,0 +1,63 @@
+// The choice of engine.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+
+#include "device/engine/grid.hpp"
+#include "jit/compiler.hpp"
+
+namespace softwarp::device {
+
+// A kernel after the shared passes, and the interpreter's code for it, which suits every launch.
+class PreparedKernel {
+ public:
+  explicit PreparedKernel(ir::Unit unit);
+
+  const ir::Unit& unit() const { return unit_; }
+  const ir::Function& function() const { return unit_.functions[0]; }
+  size_t instructions() const { return instructions_; }
+  bool has_loops() const { return has_loops_; }
+  bool reads_precision() const { return reads_precision_; }
+  const exec::Code& interpreted();
+
+ private:
+  ir::Unit unit_;
+  size_t instructions_ = 0;
+  bool has_loops_ = false;
+  bool reads_precision_ = false;
+  std::once_flag translated_;
+  std::unique_ptr<exec::Code> interpreted_;
+};
+
+// A kernel for the launches that can share compiled code. Under the auto engine it is interpreted until the time spent
+// and foreseen would pay for compiling it, which then goes on in the background.
+class Variant final : public CodeChoice, public std::enable_shared_from_this<Variant> {
+ public:
+  Variant(std::shared_ptr<PreparedKernel> kernel, const jit::Specialization& specialization)
+      : kernel_(std::move(kernel)), specialization_(specialization) {}
+
+  const jit::Specialization& specialization() const { return specialization_; }
+
+  // Call before each launch. Under the jit engine, this compiles or throws.
+  void get_ready(const exec::Launch& launch);
+
+  const exec::Code& current() override;
+  void account(const exec::Code& code, std::chrono::nanoseconds time, uint64_t blocks, uint64_t left) override;
+
+ private:
+  void consult_cache();
+  void compile();
+
+  std::shared_ptr<PreparedKernel> kernel_;
+  jit::Specialization specialization_;
+  std::mutex mutex_;
+  std::unique_ptr<exec::Code> owned_;
+  std::atomic<const exec::Code*> compiled_ = nullptr;
+  std::atomic<int64_t> interpreted_nanoseconds_ = 0;
+  std::atomic<bool> has_consulted_cache_ = false;
+  std::atomic<bool> is_queued_ = false;
+};
+
+}  // namespace softwarp::device

@@ -1,0 +1,131 @@
+#include "exec/atomics.hpp"
+
+#include <algorithm>
+#include <atomic>
+
+#include "ir/float_environment.hpp"
+#include "ir/scalar_operations.hpp"
+#include "support/small_float.hpp"
+
+namespace softwarp::exec {
+namespace {
+
+using ir::AtomicOp;
+using namespace ir::scalar;
+
+struct Request {
+  const Block& block;
+  ir::Space space;
+  Mask lanes;
+  const void* addresses;
+  const void* first;
+  const void* second;
+  void* old;
+};
+
+void check_alignment(uint64_t address, size_t bytes) {
+  if (address % bytes) fail(Failure::MisalignedAddress, "misaligned {}-byte atomic at {:#x}", bytes, address);
+}
+
+// update(old, lane, is_shared) gives a cell's new value. One thread runs a block, so shared cells need no lock.
+template <typename T, typename Update>
+void apply(const Request& request, Update update) {
+  T* const old = static_cast<T*>(request.old);
+  if (request.space == ir::Space::Shared) {
+    for (const unsigned lane : LanesOf(request.lanes)) {
+      const uint32_t address = static_cast<const uint32_t*>(request.addresses)[lane];
+      check_alignment(address, sizeof(T));
+      T& cell = *reinterpret_cast<T*>(shared_pointer(request.block, address));
+      old[lane] = cell;
+      cell = update(old[lane], lane, true);
+    }
+    return;
+  }
+  const auto* addresses = static_cast<const uint64_t*>(request.addresses);
+  for (Mask left = request.lanes; left;) {
+    // Lanes in a row that share a cell update it in one step.
+    const uint64_t address = addresses[std::countr_zero(left)];
+    Mask run = 0;
+    for (; left && addresses[std::countr_zero(left)] == address; left &= left - 1) run |= left & -left;
+    check_alignment(address, sizeof(T));
+    const bool is_shared = address - reinterpret_cast<uint64_t>(request.block.shared) < request.block.shared_bytes;
+    const std::atomic_ref<T> cell(*reinterpret_cast<T*>(address));
+    T seen = cell.load(std::memory_order_relaxed);
+    T value;
+    do {
+      value = seen;
+      for (const unsigned lane : LanesOf(run)) value = update(old[lane] = value, lane, is_shared);
+      if (is_shared) cell.store(value, std::memory_order_relaxed);
+    } while (!is_shared && !cell.compare_exchange_weak(seen, value));
+  }
+}
+
+template <typename T>
+T add_floats(T a, T b, bool is_shared) {
+  if constexpr (sizeof(T) == 4) {
+    return canonical(is_shared ? bits(real(a) + real(b)) : flush(bits(real(flush(a)) + real(flush(b)))));
+  } else {
+    return bits(real(a) + real(b));
+  }
+}
+
+// On one 16-bit float, or on two side by side.
+template <typename T>
+T update_halves(AtomicOp op, T a, T b) {
+  const bool is_half = op <= AtomicOp::HalfMax;
+  const SmallFloat format = is_half ? kHalf : kBrain;
+  T result = 0;
+  for (unsigned shift = 0; shift < kBits<T>; shift += 16) {
+    const double x = format.decode(uint16_t(a >> shift));
+    const double y = format.decode(uint16_t(b >> shift));
+    const double z = op == AtomicOp::HalfAdd || op == AtomicOp::BrainAdd   ? x + y
+                     : op == AtomicOp::HalfMin || op == AtomicOp::BrainMin ? real(extreme<false>(bits(x), bits(y)))
+                                                                           : real(extreme<true>(bits(x), bits(y)));
+    result |= T(T(format.encode(z)) << shift);
+  }
+  return result;
+}
+
+template <typename T>
+void dispatch(const Request& request, AtomicOp op) {
+  const T* const b = static_cast<const T*>(request.first);
+  const T* const c = static_cast<const T*>(request.second);
+  const auto with = [&](auto operation) {
+    apply<T>(request, [&](T a, unsigned lane, bool) { return T(operation(a, b[lane])); });
+  };
+  switch (op) {
+    case AtomicOp::Add: return with([](T x, T y) { return x + y; });
+    case AtomicOp::MinS: return with([](Signed<T> x, Signed<T> y) { return std::min(x, y); });
+    case AtomicOp::MaxS: return with([](Signed<T> x, Signed<T> y) { return std::max(x, y); });
+    case AtomicOp::MinU: return with([](T x, T y) { return std::min(x, y); });
+    case AtomicOp::MaxU: return with([](T x, T y) { return std::max(x, y); });
+    case AtomicOp::And: return with([](T x, T y) { return x & y; });
+    case AtomicOp::Or: return with([](T x, T y) { return x | y; });
+    case AtomicOp::Xor: return with([](T x, T y) { return x ^ y; });
+    case AtomicOp::Inc: return with([](T x, T y) { return x >= y ? 0 : x + 1; });
+    case AtomicOp::Dec: return with([](T x, T y) { return x == 0 || x > y ? y : x - 1; });
+    case AtomicOp::Exch: return with([](T, T y) { return y; });
+    case AtomicOp::Cas: return apply<T>(request, [&](T a, unsigned lane, bool) { return a == b[lane] ? c[lane] : a; });
+    default: break;
+  }
+  const ir::FloatEnvironment exact;
+  if constexpr (sizeof(T) >= 4) {
+    if (op == AtomicOp::FAdd) {
+      return apply<T>(request, [&](T a, unsigned lane, bool is_shared) { return add_floats(a, b[lane], is_shared); });
+    }
+  }
+  with([op](T x, T y) { return update_halves(op, x, y); });
+}
+
+}  // namespace
+
+void atomic(const Block& block, ir::Access access, Mask lanes, const void* addresses, const void* first,
+            const void* second, void* old) {
+  const Request request{block, access.space, lanes, addresses, first, second, old};
+  std::memset(old, 0, size_t{access.bytes} * kWarpSize);
+  if (access.bytes == 2) dispatch<uint16_t>(request, access.atomic);
+  if (access.bytes == 4) dispatch<uint32_t>(request, access.atomic);
+  if (access.bytes == 8) dispatch<uint64_t>(request, access.atomic);
+}
+
+}  // namespace softwarp::exec

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "support/error.hpp"
+
+namespace softwarp::exec {
+
+// Runs body(context). A wild access in it, or a call of abandon(), is thrown from here as an Error, and the frames
+// between are dropped without being unwound. Signals from other code go on to the host's own handlers.
+void run_guarded(void (*body)(void*), void* context);
+
+// For where an exception cannot pass, as compiled code has no unwind tables: record it, leave the catch block, abandon.
+void record_fault(const Error& error);
+[[noreturn]] void abandon();
+
+// What a kernel is told when Op::Trap fires, or when it is made to stop.
+Error fault(Failure failure);
+
+}  // namespace softwarp::exec

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <span>
+
+#include "exec/warp.hpp"
+
+namespace softwarp::exec {
+
+// An instruction that the interpreter runs. Each pointer is to a value's lanes, laid out as in Lanes.
+struct Step {
+  Warp& warp;
+  Mask lanes;  // the running ones, whatever the instruction's predicate
+  const ir::Inst& inst;
+  std::span<const void* const> args;
+  std::span<void* const> results;
+};
+
+// Watches one launch in the interpreter. Each block is reported by one thread, but several blocks may run at once.
+class Observer {
+ public:
+  virtual ~Observer() = default;
+
+  virtual void block_started(Block&) {}
+  virtual void block_ended(Block&) {}
+  // Returns the lanes that may go ahead with a memory access; a load gives the others 0.
+  virtual Mask before(const Step& step) { return step.lanes; }
+  virtual void after(const Step&) {}
+  virtual void edge_taken(Warp&, Mask, const ir::Edge&) {}
+
+  // Lanes that suspended at a Sync go on. They were `forced` if some of their members could never have come.
+  virtual void lanes_met(Warp&, Mask, ir::Collective, bool /*forced*/) {}
+  virtual void barrier_reached(Warp&, Mask, unsigned /*barrier*/, ir::BarrierMode, uint32_t /*site*/) {}
+  // With the lanes of each warp that waited.
+  virtual void barrier_opened(Block&, unsigned /*barrier*/, std::span<const Mask>) {}
+};
+
+}  // namespace softwarp::exec

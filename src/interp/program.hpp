@@ -1,0 +1,87 @@
+// A kernel as the interpreter holds it: for each block a list of steps, whose operands have fixed places.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "exec/code.hpp"
+#include "ir/lane_functions.hpp"
+
+namespace softwarp::interp {
+
+// An offset, with the area in its two low bits. Only the frame, which holds the values that blocks pass to each other,
+// is the warp's own; so only writes to it need a mask.
+enum Area : uint32_t { kScratch, kFrame, kConstants };
+using Place = uint32_t;
+
+struct Machine;
+struct Step;
+using Handler = void (*)(Machine&, const Step&);
+
+struct Step {
+  Handler handler = nullptr;            // null for the commonest kind, which only calls `function`
+  ir::LaneFunction function = nullptr;  // on the first four places
+  Place places[4] = {};                 // the first result, then operands
+  const ir::Inst* inst = nullptr;       // null for a move
+  uint32_t first_operand = 0;           // in Program::operands: all of the operands, then all of the results
+};
+
+struct Exit {
+  std::vector<Step> moves;
+  ir::BlockId to{};
+};
+
+struct BlockSteps {
+  std::vector<Step> steps;
+  Step terminator;
+  std::vector<Exit> exits;
+  uint32_t point = 0;  // of a Suspend
+};
+
+class Program final : public exec::Code {
+ public:
+  void run(exec::Warp& warp, exec::Mask lanes, uint32_t point) const override;
+
+  ir::Function function;
+  std::vector<BlockSteps> blocks;
+  std::vector<ir::BlockId> resumptions{ir::BlockId(0)};  // for each point
+  std::vector<Place> operands;
+  std::vector<exec::Lanes> constants;
+};
+
+// What steps work on.
+struct Machine {
+  const Program& program;
+  exec::Warp& warp;
+  exec::Mask lanes;
+  exec::Mask allowed;   // to access memory
+  std::byte* areas[4];  // each less its own number, so that a Place adds as it is
+
+  template <typename T = void>
+  T* at(Place place) const {
+    return static_cast<T*>(static_cast<void*>(areas[place & 3] + place));
+  }
+  template <typename T = void>
+  T* arg(const Step& step, size_t index) const {
+    return at<T>(program.operands[step.first_operand + index]);
+  }
+  template <typename T = void>
+  T* result(const Step& step, size_t index = 0) const {
+    return arg<T>(step, step.inst->args.size() + index);
+  }
+  // The lanes that take part in a predicated instruction, whose site is noted in case it faults.
+  exec::Mask begin(const Step& step) const {
+    warp.block->site = step.inst->site;
+    return *arg<exec::Mask>(step, 0) & lanes & allowed;
+  }
+};
+
+constexpr uint32_t bytes_of(ir::Type type) { return ir::width(type) * ir::kWarpSize / 8; }
+
+// For what is not a plain lanewise operation.
+Handler handler_of(const ir::Function& function, const ir::Inst& inst);
+Handler access_handler(const ir::Inst& inst);
+// Copies places[1] to places[0], in the running lanes at least.
+Handler move_handler(ir::Type type);
+
+}  // namespace softwarp::interp

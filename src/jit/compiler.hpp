@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "exec/code.hpp"
+
+namespace softwarp::jit {
+
+// What compiled code takes for granted about its launches.
+struct Specialization {
+  exec::Dim3 block;
+  exec::Precision precision;
+  bool has_huge_allocations = false;
+  bool has_long_grid = false;  // so that a thread's index in the grid may pass 2^31
+  bool is_shuffled = false;    // so that the scheduler, not the code, must order the warps
+
+  static Specialization of(const exec::Launch& launch, bool reads_precision);
+  bool operator==(const Specialization&) const = default;
+};
+
+// These take a kernel as ir::prepare leaves it.
+
+// Null if the disk cache does not have it.
+std::unique_ptr<exec::Code> load_cached(const ir::Function& kernel, const Specialization& specialization);
+// Also stores it in the cache.
+std::unique_ptr<exec::Code> compile(const ir::Function& kernel, const Specialization& specialization);
+
+// For people to read: the IR from which machine code is made, and that code.
+std::string final_ir(const ir::Function& kernel, const Specialization& specialization);
+std::string assembly(const ir::Function& kernel, const Specialization& specialization);
+
+}  // namespace softwarp::jit
