@@ -1,0 +1,34 @@
+#include "openblas.hpp"
+
+#include <dlfcn.h>
+
+#include "api.hpp"
+#include "support/error.hpp"
+#include "support/settings.hpp"
+
+namespace softwarp::blas {
+namespace {
+
+void* find(void* library, const char* name) {
+  void* symbol = library != nullptr ? dlsym(library, name) : nullptr;
+  if (symbol != nullptr) return symbol;
+  throw Refusal{CUBLAS_STATUS_NOT_INITIALIZED,
+                fmt::format("Softwarp's cuBLAS needs OpenBLAS (libopenblas0 on Debian and Ubuntu): {}", dlerror())};
+}
+
+void* open_library() {
+  void* library = dlopen("libopenblas.so.0", RTLD_NOW | RTLD_LOCAL);
+  const int threads = reinterpret_cast<int (*)()>(find(library, "openblas_get_num_threads"))();
+  const int allowed = static_cast<int>(settings().threads);
+  if (threads > allowed) reinterpret_cast<void (*)(int)>(find(library, "openblas_set_num_threads"))(allowed);
+  return library;
+}
+
+}  // namespace
+
+void* openblas_symbol(const char* name) {
+  static void* const library = open_library();
+  return find(library, name);
+}
+
+}  // namespace softwarp::blas

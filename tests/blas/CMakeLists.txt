@@ -1,0 +1,1 @@
+softwarp_unit_tests(blas LIBRARIES cublas_headers cublas13 cudart13)
