@@ -47,10 +47,8 @@ Vector direction(const FacePoint& point) {
   return result;
 }
 
-Vector step_on_cube(const Vector& direction, const Vector& change) {
-  const Vector from = on_cube(direction);
-  const Vector to = on_cube({direction[0] + change[0], direction[1] + change[1], direction[2] + change[2]});
-  Vector step{to[0] - from[0], to[1] - from[1], to[2] - from[2]};
+Vector step_on_cube(const Vector& from, const Vector& to) {
+  Vector step = moved(on_cube(to), on_cube(from), -1);
   const unsigned old_axis = major_axis(from);
   const unsigned new_axis = major_axis(to);
   if (new_axis != old_axis) {

@@ -9,6 +9,10 @@ constexpr unsigned kCubeFaces = 6;
 
 using Vector = std::array<double, 3>;
 
+inline Vector moved(const Vector& from, const Vector& step, double times) {
+  return {from[0] + step[0] * times, from[1] + step[1] * times, from[2] + step[2] * times};
+}
+
 // The coordinates run from 0 to 1 across the face.
 struct FacePoint {
   unsigned face;
@@ -19,7 +23,7 @@ struct FacePoint {
 FacePoint project(const Vector& direction);
 Vector direction(const FacePoint& point);
 
-// How far a change of direction moves a point over the unfolded cube, in faces' widths along the cube's axes.
-Vector step_on_cube(const Vector& direction, const Vector& change);
+// The way from one direction to another over the unfolded cube, in faces' widths along the cube's axes.
+Vector step_on_cube(const Vector& from, const Vector& to);
 
 }  // namespace softwarp::exec

@@ -22,6 +22,16 @@ float flush(float value) { return std::fpclassify(value) == FP_SUBNORMAL ? std::
 
 float from_srgb(float value) { return value <= 0.04045F ? value / 12.92F : std::pow((value + 0.055F) / 1.055F, 2.4F); }
 
+float to_srgb(float value) {
+  return value <= 0.0031308F ? value * 12.92F : 1.055F * std::pow(value, 1 / 2.4F) - 0.055F;
+}
+
+// The last of two or four channels is alpha, which is always linear.
+bool is_srgb(const Texture& texture, unsigned channel) {
+  return texture.is_srgb && texture.kind == ChannelKind::Unsigned && texture.channel_bytes == 1 &&
+         (channel == 0 || channel + 1 < texture.channels);
+}
+
 uint32_t decode(const Texture& texture, unsigned channel, uint32_t bits) {
   if (texture.channel_bytes == 4) return bits;
   if (texture.kind == ChannelKind::Float) return std::bit_cast<uint32_t>(kHalf.decode(bits));
@@ -29,9 +39,8 @@ uint32_t decode(const Texture& texture, unsigned channel, uint32_t bits) {
   const int32_t number =
       texture.kind == ChannelKind::Signed ? int32_t(bits << spare) >> spare : int32_t(bits << spare >> spare);
   if (!texture.reads_normalized) return number;
-  const float value = std::max(float(number) / float(largest_integer(texture)), -1.0F);
-  const bool is_colour = channel < (texture.channels == 4 ? 3 : 1);
-  return std::bit_cast<uint32_t>(texture.is_srgb && texture.channel_bytes == 1 && is_colour ? from_srgb(value) : value);
+  const float value = float(number) / float(largest_integer(texture));
+  return std::bit_cast<uint32_t>(is_srgb(texture, channel) ? from_srgb(value) : value);
 }
 
 uint32_t encode(const Texture& surface, uint32_t word) {
@@ -75,6 +84,12 @@ const Texture& texture_at(uint64_t handle) {
   return handle == 0 ? kEmpty : *reinterpret_cast<const Texture*>(handle);
 }
 
+Texel finish_texel(const Texture& texture, Texel texel) {
+  if (texture.kind != ChannelKind::Signed || !reads_floats(texture)) return texel;
+  for (uint32_t& word : texel) word = std::bit_cast<uint32_t>(std::max(std::bit_cast<float>(word), -1.0F));
+  return texel;
+}
+
 Texel border_texel(const Texture& texture, const uint32_t* colour) {
   Texel texel{};
   for (unsigned channel = 0; channel < texture.channels; ++channel) {
@@ -84,7 +99,8 @@ Texel border_texel(const Texture& texture, const uint32_t* colour) {
       if (texture.channel_bytes == 2) bits = kHalf.encode(value, Rounding::Zero);
     } else if (reads_floats(texture)) {
       const float least = texture.kind == ChannelKind::Signed ? -1 : 0;
-      bits = std::lrint(std::clamp(value, least, 1.0F) * float(largest_integer(texture)));
+      const float bounded = std::clamp(value, least, 1.0F);
+      bits = std::lrint((is_srgb(texture, channel) ? to_srgb(bounded) : bounded) * float(largest_integer(texture)));
     }
     texel[channel] = decode(texture, channel, bits);
   }
@@ -108,15 +124,15 @@ Texel Blend::result() const {
   return texel;
 }
 
-// Each value is cut to 28 bits below the top of the largest. The sum is rounded to the format, with ties going outward.
+// Each value is cut four bits below the last of the largest. The sum is rounded to the format, with ties going outward.
 float Blend::mix_floats(const float* values) const {
+  const SmallFloat& format = texture_.channel_bytes == 2 ? kHalf : kBinary32;
   float largest = 0;
   for (unsigned index = 0; index < count_; ++index) largest = std::max(largest, std::abs(values[index]));
-  const double unit = std::isnormal(largest) ? std::ldexp(1.0, std::ilogb(largest) - 27) : 1;
+  const double unit = std::isnormal(largest) ? std::ldexp(1.0, std::ilogb(largest) - int(format.fraction_bits) - 4) : 1;
   double sum = -0.0;
   for (unsigned index = 0; index < count_; ++index) sum += std::trunc(flush(values[index]) / unit) * weights_[index];
   sum *= unit / kWholeWeight * (1 + 0x1p-45);
-  const SmallFloat& format = texture_.channel_bytes == 2 ? kHalf : kBinary32;
   return flush(format.decode(format.encode(sum)));
 }
 

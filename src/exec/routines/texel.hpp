@@ -25,6 +25,9 @@ inline bool reads_floats(const ir::Texture& texture) {
 // The place must be inside the level.
 Texel read_texel(const ir::Texture& texture, const ir::TextureLevel& level, uint32_t x, uint32_t y, uint32_t z);
 
+// The least signed integer, normalised, is just below -1. It is filtered so, and only then brought to -1.
+Texel finish_texel(const ir::Texture& texture, Texel texel);
+
 // A border colour, as the texture's format would hold it.
 Texel border_texel(const ir::Texture& texture, const uint32_t* colour);
 

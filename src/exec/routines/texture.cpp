@@ -57,14 +57,19 @@ uint32_t extent(const TextureLevel& level, unsigned axis) {
   return axis == 0 ? level.width : axis == 1 ? level.height : level.depth;
 }
 
+// Outside the image lie zeros, but with an explicit level the coordinates are clamped.
 Texel fetch_exactly(const Request& request) {
   const Texture& texture = *request.texture;
   if (request.level >= texture.level_count) return {};
   const TextureLevel& level = texture.levels[request.level];
-  uint32_t at[3] = {0, 0, std::min(request.layer, level.depth - 1)};
-  for (unsigned axis = 0; axis < request.fetch.axes; ++axis) {
-    at[axis] = request.coordinates[axis] + request.offset(axis);
-    if (at[axis] >= extent(level, axis)) return {};
+  uint32_t at[3] = {0, 0, request.layer};
+  for (unsigned axis = 0; axis < 3; ++axis) {
+    if (axis < request.fetch.axes) {
+      at[axis] = request.coordinates[axis] + (texture.is_linear_memory ? 0 : request.offset(axis));
+    }
+    const uint32_t size = extent(level, axis);
+    if (request.fetch.level_mode == LevelMode::Explicit) at[axis] = std::clamp<int64_t>(int32_t(at[axis]), 0, size - 1);
+    if (at[axis] >= size) return {};
   }
   return read_texel(texture, level, at[0], at[1], at[2]);
 }
@@ -96,7 +101,7 @@ class Sampler {
         mode_(*request.sampler),
         is_cube_(request.fetch.is_cube && texture_.is_cubemap),
         is_normalized_(is_cube_ || texture_.normalized_coordinates || texture_.level_count > 1),
-        axes_(is_cube_ ? 2 : request.fetch.axes),
+        axes_(request.fetch.axes == 3 && !is_cube_ ? 3 : 2),
         point_(as_vector(request.coordinates)) {
     const uint32_t faces = is_cube_ ? kCubeFaces : 1;
     slice_ = std::min(request.layer, texture_.levels[0].depth / faces - 1) * faces;
@@ -140,6 +145,13 @@ class Sampler {
     int weights[3] = {};
   };
 
+  bool is_seamless() const { return is_cube_ && mode_.seamless_cubemap; }
+
+  AddressMode address_mode(unsigned axis) const {
+    const AddressMode mode = mode_.address_modes[axis];
+    return is_normalized_ || mode == AddressMode::Border ? mode : AddressMode::Clamp;
+  }
+
   // In fixed point.
   int64_t level_of_detail() const {
     if (texture_.level_count == 1) return 0;
@@ -153,14 +165,19 @@ class Sampler {
   // How many of the finest texels the gradients span: along the longer one, or along a diagonal between them.
   double reach() const {
     Vector steps[2];
+    bool leaves_face = false;
     for (unsigned by = 0; by < 2; ++by) {
       steps[by] = as_vector(request_.gradients[by]);
-      if (is_cube_) steps[by] = step_on_cube(as_vector(request_.coordinates), steps[by]);
+      if (is_cube_) {
+        const Vector from = as_vector(request_.coordinates);
+        const Vector to = moved(from, steps[by], 1);
+        leaves_face |= project(to).face != face_;
+        steps[by] = step_on_cube(from, to);
+      }
       for (unsigned axis = 0; axis < 3; ++axis) steps[by][axis] *= extent(texture_.levels[0], is_cube_ ? 0 : axis);
     }
     const auto& [x, y] = steps;
-    const double diagonal =
-        std::max(length({x[0] + y[0], x[1] + y[1], x[2] + y[2]}), length({x[0] - y[0], x[1] - y[1], x[2] - y[2]}));
+    const double diagonal = leaves_face ? 0 : std::max(length(moved(x, y, 1)), length(moved(x, y, -1)));
     return std::max({length(x), length(y), diagonal * 11 / 16});
   }
 
@@ -168,8 +185,8 @@ class Sampler {
     Footprint found;
     for (unsigned axis = 0; axis < axes_; ++axis) {
       double position = point_[axis];
+      const uint32_t size = extent(level, axis);
       if (is_normalized_) {
-        const uint32_t size = extent(level, axis);
         const double grain = 1 << std::clamp<int>(std::bit_width(size - 1) + kWeightBits, 21, 23);
         // Mirroring repeats after 2, and far points must stay outside.
         if (std::abs(position) > 4) position = std::fmod(position, 2) + std::copysign(2, position);
@@ -177,7 +194,9 @@ class Sampler {
       }
       const int64_t fixed = to_fixed(filters ? position - 0.5 + 0.5 / kWholeWeight : position);
       found.first[axis] = (fixed >> kWeightBits) + request_.offset(axis);
-      found.weights[axis] = filters ? int(fixed & (kWholeWeight - 1)) : 0;
+      const bool is_clamped = address_mode(axis) == AddressMode::Clamp && !is_seamless() &&
+                              (found.first[axis] < 0 || found.first[axis] >= size - 1);
+      found.weights[axis] = filters && !is_clamped ? int(fixed & (kWholeWeight - 1)) : 0;
     }
     return found;
   }
@@ -200,13 +219,11 @@ class Sampler {
   Texel texel(const TextureLevel& level, const Footprint& around, unsigned corner) const {
     Index index = around.first;
     for (unsigned axis = 0; axis < axes_; ++axis) index[axis] += corner >> axis & 1;
-    if (is_cube_ && mode_.seamless_cubemap) return seamless_texel(level, index[0], index[1]);
+    if (is_seamless()) return seamless_texel(level, index[0], index[1]);
 
     uint32_t at[3] = {0, 0, slice_ + face_};
     for (unsigned axis = 0; axis < axes_; ++axis) {
-      AddressMode mode = mode_.address_modes[axis];
-      if (!is_normalized_ && mode != AddressMode::Border) mode = AddressMode::Clamp;
-      const std::optional<uint32_t> inside = address(mode, index[axis], extent(level, axis));
+      const std::optional<uint32_t> inside = address(address_mode(axis), index[axis], extent(level, axis));
       if (!inside) return border_texel(texture_, mode_.border);
       at[axis] = *inside;
     }
@@ -237,7 +254,7 @@ class Sampler {
   const Texture& mode_;
   bool is_cube_;
   bool is_normalized_;
-  unsigned axes_;
+  unsigned axes_;  // one row is sampled as an image, at y = 0
   Vector point_;
   uint32_t slice_ = 0;
   unsigned face_ = 0;
@@ -255,7 +272,8 @@ Texel fetch(const Request& request) {
 
 void fetch_texture(const RoutineCall& call) {
   for (const unsigned lane : LanesOf(call.mask)) {
-    const Texel texel = fetch(Request(call, lane));
+    const Request request(call, lane);
+    const Texel texel = finish_texel(*request.texture, fetch(request));
     for (unsigned channel = 0; channel < texel.size(); ++channel) call.results[channel].b32[lane] = texel[channel];
   }
 }
