@@ -136,6 +136,11 @@ void Context::drain_all() {
   wait_unlocked(points);
 }
 
+const std::vector<Point>& Context::gates() {
+  std::erase_if(gates_, [](const Point& gate) { return gate.is_reached(); });
+  return gates_;
+}
+
 void Context::note_work(const std::shared_ptr<Queue>& queue, bool is_blocking) {
   if (busy_queues_.try_emplace(queue, is_blocking).second && busy_queues_.size() > next_sweep_) forget_idle_queues();
 }

@@ -50,6 +50,10 @@ class Context final : public Named<Context, CUcontext, CUDA_ERROR_INVALID_CONTEX
   // Waits for every context's work, which may be using something that is about to go.
   static void drain_all();
 
+  // Points that all its streams' later work waits for.
+  void add_gate(Point point) { gates_.push_back(std::move(point)); }
+  const std::vector<Point>& gates();
+
   void note_work(const std::shared_ptr<Queue>& queue, bool is_blocking);
   std::vector<Point> unfinished_work(bool blocking_only = false);
 
@@ -68,6 +72,7 @@ class Context final : public Named<Context, CUcontext, CUDA_ERROR_INVALID_CONTEX
   std::shared_ptr<Stream> legacy_stream_;
   std::map<std::shared_ptr<Queue>, bool> busy_queues_;  // each with whether it is a blocking stream's
   size_t next_sweep_ = 0;
+  std::vector<Point> gates_;
   CUresult known_fault_ = CUDA_SUCCESS;
   uint64_t limits_[CU_LIMIT_PERSISTING_L2_CACHE_SIZE + 1] = {1024, 1 << 20, 0, 2, 2048, 64, 0};
   std::set<uint64_t> peers_;

@@ -194,6 +194,14 @@ CUresult cuCtxRecordEvent(CUcontext handle, CUevent event) {
   });
 }
 
+CUresult cuCtxWaitEvent(CUcontext handle, CUevent event) {
+  return call([&] {
+    const auto context = context_or_current(handle);
+    Capture::refuse_synchronizing(*context);
+    context->add_gate(Event::get(event)->point());
+  });
+}
+
 CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned flags) {
   return call([&] {
     require(flags == 0);

@@ -112,6 +112,7 @@ std::shared_ptr<Node> Graph::node(CUgraphNode handle) const {
 }
 
 std::shared_ptr<Node> Graph::add(OperationPtr operation, const Dependencies& dependencies) {
+  require(is_published());
   std::set<CUgraphNode> distinct;
   for (const Dependency& dependency : dependencies) require(distinct.insert(node(dependency.node)->handle()).second);
   auto added = nodes_.emplace_back(Node::create(nullptr, *this, std::move(operation)));

@@ -2,6 +2,7 @@
 
 #include "device/context.hpp"
 #include "device/graph/capture.hpp"
+#include "device/memory/pool.hpp"
 
 namespace softwarp::device {
 namespace {
@@ -21,7 +22,7 @@ Allocation allocation_at(uint64_t address, CUresult otherwise = CUDA_ERROR_INVAL
 
 void free_after_use(Context& context, uint64_t address) {
   Context::drain_all();
-  require(memory().free(address));
+  free_now(allocation_at(address));
   context.catch_up();
 }
 
@@ -53,7 +54,8 @@ void free_device_memory(uint64_t address) {
   if (address == 0) return;
   const auto context = context_for_unsafe_call();
   const Allocation allocation = allocation_at(address);
-  require(allocation.kind == MemoryKind::Plain && allocation.residence != Residence::Host);
+  require(allocation.kind == MemoryKind::Pool || allocation.kind == MemoryKind::Graph ||
+          (allocation.kind == MemoryKind::Plain && allocation.residence != Residence::Host));
   free_after_use(*context, address);
 }
 

@@ -92,6 +92,11 @@ void MemoryRegistry::queue_free(uint64_t address) {
   set_state(records_.at(address), State::FreeIsQueued);
 }
 
+void MemoryRegistry::set_protection(uint64_t address, CUmemAccess_flags protection) {
+  const std::lock_guard lock(mutex_);
+  records_.at(address).protection = protection;
+}
+
 bool MemoryRegistry::free(uint64_t address) {
   const std::lock_guard lock(mutex_);
   const auto found = records_.find(address);
@@ -161,16 +166,17 @@ std::optional<Allocation> MemoryRegistry::find(uint64_t address) const {
   return found && found->state != State::Freed ? found : std::nullopt;
 }
 
-bool MemoryRegistry::covers(uint64_t address, uint64_t bytes) const {
+bool MemoryRegistry::covers(uint64_t address, uint64_t bytes, bool is_written) const {
+  const auto needed = is_written ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE : CU_MEM_ACCESS_FLAGS_PROT_READ;
   const std::lock_guard lock(mutex_);
   const Record* record = holder(address);
   if (!record || record->state == State::Freed) return false;
-  while (record->end() - address < bytes) {
+  while (record->protection >= needed && record->end() - address < bytes) {
     const Record* next = holder(record->end());
     if (!next || record->kind != MemoryKind::Mapping || next->kind != MemoryKind::Mapping) return false;
     record = next;
   }
-  return true;
+  return record->protection >= needed;
 }
 
 // Mappings may adjoin, so they count as one range.

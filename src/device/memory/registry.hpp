@@ -35,6 +35,7 @@ struct Allocation {
   uint64_t address = 0;
   uint64_t id = 0;
   State state = State::Live;
+  CUmemAccess_flags protection = CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
 
   uint64_t end() const { return address + bytes; }
 };
@@ -49,6 +50,8 @@ class MemoryRegistry {
   bool adopt(const Allocation& allocation);
   // For a free in stream order: the memory stays usable, but no longer counts as in use.
   void queue_free(uint64_t address);
+  // Notes what the pages of a mapping allow.
+  void set_protection(uint64_t address, CUmemAccess_flags protection);
   // False if no allocation starts here.
   bool free(uint64_t address);
   // Frees what a context's clients and kernels have left.
@@ -58,8 +61,8 @@ class MemoryRegistry {
   std::optional<Allocation> find(uint64_t address) const;
   // The same, or one that was freed lately.
   std::optional<Allocation> find_even_if_freed(uint64_t address) const;
-  // Whether a range lies in one allocation, or in mappings that adjoin.
-  bool covers(uint64_t address, uint64_t bytes) const;
+  // Whether a range lies in one allocation, or in mappings that adjoin, and may be used so.
+  bool covers(uint64_t address, uint64_t bytes, bool is_written = false) const;
   bool has_huge_allocations() const { return has_huge_allocations_; }
 
   // Counts memory that has no address against a device's capacity. False if it does not fit.

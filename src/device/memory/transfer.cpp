@@ -41,11 +41,11 @@ void fill_row(uint64_t address, uint64_t count, unsigned value) {
 
 Copy::Copy(const CopyEnd& to, const CopyEnd& from, const Extent& extent) : extent_(extent), to_{to}, from_{from} {
   if (checked(checked(extent.width_bytes, extent.height), extent.depth) == 0) return;
-  to_ = locate(to, extent);
-  from_ = locate(from, extent);
+  to_ = locate(to, extent, /*is_written=*/true);
+  from_ = locate(from, extent, /*is_written=*/false);
 }
 
-Copy::Region Copy::locate(const CopyEnd& end, const Extent& extent) {
+Copy::Region Copy::locate(const CopyEnd& end, const Extent& extent, bool is_written) {
   require(end.type >= CU_MEMORYTYPE_HOST && end.type <= CU_MEMORYTYPE_UNIFIED);
   Region region{end, end.address, end.pitch};
   if (end.type == CU_MEMORYTYPE_ARRAY) {
@@ -68,7 +68,8 @@ Copy::Region Copy::locate(const CopyEnd& end, const Extent& extent) {
   const auto allocation = memory().find_even_if_freed(region.address);
   // A copy may run on past memory that was registered, into the rest of the client's buffer.
   const bool is_covered =
-      allocation && memory().covers(region.address, offset(extent.width_bytes, extent.height - 1, extent.depth - 1));
+      allocation &&
+      memory().covers(region.address, offset(extent.width_bytes, extent.height - 1, extent.depth - 1), is_written);
   region.is_pageable = !is_covered && (!allocation || allocation->kind == MemoryKind::Registered);
   require(is_covered || (region.is_pageable && end.type != CU_MEMORYTYPE_DEVICE && !is_unmapped(region.address)));
   region.is_on_host = region.is_pageable || allocation->residence != Residence::Device;
@@ -165,7 +166,8 @@ Fill::Fill(const CUDA_MEMSET_NODE_PARAMS& parameters) : parameters_(parameters) 
   const uint64_t row_bytes = checked(parameters.width, size);
   require(parameters.dst % size == 0 &&
           (parameters.height == 1 || (parameters.pitch >= row_bytes && parameters.pitch % size == 0)));
-  require(memory().covers(parameters.dst, checked(parameters.height - 1, parameters.pitch, row_bytes)));
+  require(memory().covers(parameters.dst, checked(parameters.height - 1, parameters.pitch, row_bytes),
+                          /*is_written=*/true));
 }
 
 void Fill::start(Stream& stream, bool is_async) const {

@@ -65,7 +65,7 @@ class Copy final : public SimpleOperation {
     std::shared_ptr<const void> owner;
   };
 
-  static Region locate(const CopyEnd& end, const Extent& extent);
+  static Region locate(const CopyEnd& end, const Extent& extent, bool is_written);
   static void move_bytes(const Region& to, const Region& from, const Extent& extent);
   void run_here(Stream& stream) const;
 

@@ -22,6 +22,15 @@ class WaitTask final : public Task {
   Point point_;
 };
 
+class KeepAliveTask final : public Task {
+ public:
+  explicit KeepAliveTask(std::shared_ptr<const void> object) : object_(std::move(object)) {}
+  void run(const ContextServices&) const override {}
+
+ private:
+  std::shared_ptr<const void> object_;
+};
+
 uint64_t new_stream_id() {
   static uint64_t last = 0;
   return ++last;
@@ -80,6 +89,10 @@ void Stream::push(TaskPtr task) {
   context_->note_work(queue_, kind_ == Kind::Blocking);
 }
 
+void Stream::keep_alive(std::shared_ptr<const void> object) {
+  if (!end().is_reached()) push(std::make_shared<KeepAliveTask>(std::move(object)));
+}
+
 void Stream::wait_for(const Point& point) {
   const bool is_implied = point.queue == queue_ || (point.queue == last_wait_.queue && point.count <= last_wait_.count);
   if (is_implied || point.is_reached()) return;
@@ -88,11 +101,13 @@ void Stream::wait_for(const Point& point) {
 }
 
 std::vector<Point> Stream::implied_waits() const {
-  if (kind_ == Kind::Legacy) return context_->unfinished_work(/*blocking_only=*/true);
+  std::vector<Point> points =
+      kind_ == Kind::Legacy ? context_->unfinished_work(/*blocking_only=*/true) : std::vector<Point>();
+  for (const Point& gate : context_->gates()) points.push_back(gate);
   if (kind_ == Kind::Blocking && context_->is_published()) {
-    if (Point legacy = context_->legacy_stream()->end(); !legacy.is_reached()) return {std::move(legacy)};
+    if (Point legacy = context_->legacy_stream()->end(); !legacy.is_reached()) points.push_back(std::move(legacy));
   }
-  return {};
+  return points;
 }
 
 // Waiting for the legacy stream is waiting for the blocking streams too, but not the other way round.

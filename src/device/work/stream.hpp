@@ -37,6 +37,8 @@ class Stream final : public Named<Stream, CUstream> {
   // stream that is being captured.
   void prepare();
   void push(TaskPtr task);
+  // Keeps an object until the work so far has finished.
+  void keep_alive(std::shared_ptr<const void> object);
   // Holds back later work.
   void wait_for(const Point& point);
   Point end() const { return {queue_, queue_->pushed()}; }

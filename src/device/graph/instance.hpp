@@ -1,0 +1,57 @@
+#pragma once
+
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "device/graph/graph.hpp"
+
+namespace softwarp::device {
+
+// A graph as it was when it was instantiated. A launch puts its nodes into the stream one after another.
+class GraphInstance final : public Named<GraphInstance, CUgraphExec, CUDA_ERROR_INVALID_VALUE> {
+ public:
+  GraphInstance(const Graph& graph, uint64_t flags);
+  static CUgraphExec open(Graph& graph, uint64_t flags);
+
+  uint64_t flags() const { return flags_; }
+  void launch(Stream& stream);
+
+  // Takes the operations of a graph of the same shape, or says how it differs and changes nothing.
+  CUgraphExecUpdateResultInfo update(const Graph& graph);
+  // These take the nodes of the graph that was instantiated.
+  const Operation& operation(CUgraphNode node) { return *step(node).operation; }
+  void set_operation(CUgraphNode node, OperationPtr operation);
+  void set_child_graph(CUgraphNode node, const Graph& graph);
+  bool& is_enabled(CUgraphNode node);
+
+ private:
+  struct Step {
+    CUgraphNode node;
+    OperationPtr operation;
+    std::vector<size_t> dependencies;  // by their places in the node's own graph
+    size_t descendants = 0;            // the steps of a child graph, which follow its own
+    bool is_enabled = true;
+  };
+
+  // The nodes of a graph and its children, in the order of their making.
+  struct Plan {
+    std::vector<Step> steps;
+    std::vector<size_t> order;
+    std::vector<std::shared_ptr<const void>> resources;
+
+    // Returns the order of the steps that it adds.
+    std::vector<size_t> add(const Graph& graph);
+  };
+
+  Step& step(CUgraphNode node);
+  CUgraphExecUpdateResultInfo replace(size_t first, size_t count, const Plan& plan);
+  void check_memory() const;
+
+  const uint64_t flags_;
+  Plan plan_;
+  std::unordered_map<CUgraphNode, size_t> places_;
+  Point last_launch_;
+};
+
+}  // namespace softwarp::device

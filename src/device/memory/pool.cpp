@@ -1,0 +1,248 @@
+#include "device/memory/pool.hpp"
+
+#include <algorithm>
+
+#include "device/context.hpp"
+#include "device/properties.hpp"
+#include "device/work/stream.hpp"
+
+namespace softwarp::device {
+namespace {
+
+struct Pools {
+  std::shared_ptr<MemoryPool> standard;
+  std::weak_ptr<MemoryPool> chosen;
+};
+
+// Managed memory may have no location at all.
+int pool_location(const CUmemLocation& location, CUmemAllocationType type) {
+  require(type == CU_MEM_ALLOCATION_TYPE_PINNED || type == CU_MEM_ALLOCATION_TYPE_MANAGED);
+  const bool is_nowhere = type == CU_MEM_ALLOCATION_TYPE_MANAGED && location.type == CU_MEM_LOCATION_TYPE_NONE;
+  return is_nowhere ? CU_DEVICE_INVALID : check_location(location);
+}
+
+Pools& pools_for(const CUmemLocation& location, CUmemAllocationType type) {
+  static auto& pools = *new std::map<std::pair<int, CUmemAllocationType>, Pools>;
+  return pools[{pool_location(location, type), type}];
+}
+
+Allocation request_for(const CUmemPoolProps& properties, uint64_t bytes, MemoryKind kind) {
+  const int location = pool_location(properties.location, properties.allocType);
+  const bool is_managed = properties.allocType == CU_MEM_ALLOCATION_TYPE_MANAGED;
+  return {bytes, kind,
+          is_managed     ? Residence::Managed
+          : location < 0 ? Residence::Host
+                         : Residence::Device,
+          std::max(location, 0)};
+}
+
+// Takes an allocation off the books, once.
+void note_free(const Allocation& allocation) {
+  require(allocation.state == Allocation::State::Live);
+  memory().queue_free(allocation.address);
+  if (const auto pool = MemoryPool::find(allocation.pool)) pool->note_free(allocation.bytes);
+}
+
+class FreeTask final : public Task {
+ public:
+  explicit FreeTask(uint64_t address) : address_(address) {}
+  void run(const ContextServices&) const override { memory().free(address_); }
+  void skip(const ContextServices& services) const override { run(services); }
+
+ private:
+  uint64_t address_;
+};
+
+std::map<uint64_t, std::weak_ptr<GraphMemory>>& graph_memories() {
+  static auto& memories = *new std::map<uint64_t, std::weak_ptr<GraphMemory>>;
+  return memories;
+}
+
+}  // namespace
+
+int check_location(const CUmemLocation& location) {
+  if (location.type == CU_MEM_LOCATION_TYPE_DEVICE) return check_device(location.id);
+  require(location.type >= CU_MEM_LOCATION_TYPE_HOST && location.type <= CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT);
+  return kHostLocation;
+}
+
+void AccessRights::set(std::span<const CUmemAccessDesc> rights) {
+  for (const auto& [location, flags] : rights) {
+    require(flags == CU_MEM_ACCESS_FLAGS_PROT_NONE || flags == CU_MEM_ACCESS_FLAGS_PROT_READ ||
+            flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
+    flags_[check_location(location)] = flags;
+  }
+}
+
+CUmemAccess_flags AccessRights::get(const CUmemLocation& location) const {
+  const auto found = flags_.find(check_location(location));
+  return found == flags_.end() ? CU_MEM_ACCESS_FLAGS_PROT_NONE : found->second;
+}
+
+CUmemAccess_flags AccessRights::widest() const {
+  CUmemAccess_flags widest = CU_MEM_ACCESS_FLAGS_PROT_NONE;
+  for (const auto& [location, flags] : flags_) widest = std::max(widest, flags);
+  return widest;
+}
+
+void Usage::set_peak(uint64_t value) {
+  require(value == 0);
+  peak = current;
+}
+
+MemoryPool::MemoryPool(const CUmemPoolProps& properties) : properties_(properties) {
+  if (properties.handleTypes != CU_MEM_HANDLE_TYPE_NONE)
+    fail(Failure::Unsupported, "a pool cannot be shared with other processes");
+  const CUmemAccessDesc own{properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  if (pool_location(properties.location, properties.allocType) != CU_DEVICE_INVALID) rights.set({&own, 1});
+}
+
+std::shared_ptr<MemoryPool> MemoryPool::default_for(const CUmemLocation& location, CUmemAllocationType type) {
+  auto& pool = pools_for(location, type).standard;
+  if (!pool) {
+    pool = create(nullptr, CUmemPoolProps{.allocType = type, .location = location});
+    pool->is_default_ = true;
+  }
+  return pool;
+}
+
+std::shared_ptr<MemoryPool> MemoryPool::current_for(const CUmemLocation& location, CUmemAllocationType type) {
+  auto chosen = pools_for(location, type).chosen.lock();
+  return chosen ? chosen : default_for(location, type);
+}
+
+void MemoryPool::make_current_for(const CUmemLocation& location, CUmemAllocationType type) {
+  Pools& pools = pools_for(location, type);
+  require(&pools == &pools_for(properties_.location, properties_.allocType));
+  pools.chosen = shared();
+}
+
+void MemoryPool::destroy() {
+  require(!is_default_);
+  withdraw();
+}
+
+uint64_t MemoryPool::allocate(uint64_t bytes, Stream& stream) {
+  if (bytes == 0) return 0;
+  if (stream.capture()) {
+    const auto allocated = GraphMemory::open({.poolProps = properties_, .bytesize = bytes});
+    stream.submit(std::make_shared<MemoryOperation>(CU_GRAPH_NODE_TYPE_MEM_ALLOC, allocated));
+    return allocated->parameters().dptr;
+  }
+  stream.refuse_if_captured();
+  require(properties_.maxSize == 0 || bytes <= properties_.maxSize - usage_.current, CUDA_ERROR_OUT_OF_MEMORY);
+  Allocation request = request_for(properties_, bytes, MemoryKind::Pool);
+  request.pool = handle();
+  uint64_t address = memory().try_allocate(request);
+  if (!address) {
+    // Queued frees may hold the address space.
+    stream.wait_until_ready();
+    address = memory().allocate(request);
+  }
+  usage_.add(bytes);
+  return address;
+}
+
+void MemoryPool::get_attribute(CUmemPool_attribute attribute, void* value) const {
+  require(value && attribute >= CU_MEMPOOL_ATTR_REUSE_FOLLOW_EVENT_DEPENDENCIES &&
+          attribute <= CU_MEMPOOL_ATTR_USED_MEM_HIGH);
+  auto* number = static_cast<cuuint64_t*>(value);
+  switch (attribute) {
+    case CU_MEMPOOL_ATTR_RELEASE_THRESHOLD: *number = release_threshold_; break;
+    case CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT:
+    case CU_MEMPOOL_ATTR_USED_MEM_CURRENT: *number = usage_.current; break;
+    case CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH:
+    case CU_MEMPOOL_ATTR_USED_MEM_HIGH: *number = usage_.peak; break;
+    default: *static_cast<int*>(value) = reuse_policies_.contains(attribute) ? reuse_policies_.at(attribute) : 1;
+  }
+}
+
+void MemoryPool::set_attribute(CUmemPool_attribute attribute, const void* value) {
+  const auto* number = &given(static_cast<const cuuint64_t*>(value));
+  switch (attribute) {
+    case CU_MEMPOOL_ATTR_RELEASE_THRESHOLD: release_threshold_ = *number; break;
+    case CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH:
+    case CU_MEMPOOL_ATTR_USED_MEM_HIGH: usage_.set_peak(*number); break;
+    default:
+      require(attribute >= CU_MEMPOOL_ATTR_REUSE_FOLLOW_EVENT_DEPENDENCIES &&
+              attribute < CU_MEMPOOL_ATTR_RELEASE_THRESHOLD);
+      reuse_policies_[attribute] = *static_cast<const int*>(value) != 0;
+  }
+}
+
+void free_in_stream(uint64_t address, Stream& stream) {
+  if (address == 0) return;
+  if (!stream.capture()) stream.prepare();
+  const auto allocation = memory().find(address);
+  require(allocation && allocation->address == address);
+  if (stream.capture() || allocation->kind == MemoryKind::Graph) {
+    const auto freed = GraphMemory::at(address);
+    require(stream.capture() || freed->is_live());
+    return stream.submit(std::make_shared<MemoryOperation>(CU_GRAPH_NODE_TYPE_MEM_FREE, freed));
+  }
+  require(allocation->kind == MemoryKind::Pool ||
+          (allocation->kind == MemoryKind::Plain && allocation->residence == Residence::Device));
+  note_free(*allocation);
+  stream.push(std::make_shared<FreeTask>(address));
+}
+
+void free_now(const Allocation& allocation) {
+  if (allocation.kind == MemoryKind::Graph) {
+    const auto freed = GraphMemory::at(allocation.address);
+    require(freed->is_live());
+    return freed->set_live(false);
+  }
+  note_free(allocation);
+  memory().free(allocation.address);
+}
+
+GraphMemory::GraphMemory(const CUDA_MEM_ALLOC_NODE_PARAMS& parameters)
+    : parameters_(parameters),
+      rights_(parameters.accessDescs, parameters.accessDescs + parameters.accessDescCount),
+      storage_(request_for(parameters.poolProps, parameters.bytesize, MemoryKind::Graph)) {
+  parameters_.accessDescs = rights_.data();
+  parameters_.dptr = storage_.address();
+}
+
+std::shared_ptr<GraphMemory> GraphMemory::open(const CUDA_MEM_ALLOC_NODE_PARAMS& parameters) {
+  static size_t next_sweep = 0;
+  require(parameters.bytesize > 0 && (parameters.accessDescs || parameters.accessDescCount == 0));
+  auto opened = std::make_shared<GraphMemory>(parameters);
+  if (graph_memories().size() >= next_sweep) {
+    std::erase_if(graph_memories(), [](const auto& entry) { return entry.second.expired(); });
+    next_sweep = 2 * graph_memories().size() + 16;
+  }
+  graph_memories()[opened->parameters_.dptr] = opened;
+  return opened;
+}
+
+std::shared_ptr<GraphMemory> GraphMemory::at(uint64_t address) {
+  const auto found = graph_memories().find(address);
+  auto memory = found == graph_memories().end() ? nullptr : found->second.lock();
+  require(memory != nullptr);
+  return memory;
+}
+
+Usage& GraphMemory::usage(CUdevice device) {
+  static auto& usages = *new std::vector<Usage>(device_count());
+  return usages[check_device(device)];
+}
+
+void GraphMemory::set_live(bool becomes_live) {
+  if (becomes_live == is_live()) return;
+  const CUmemLocation& location = parameters_.poolProps.location;
+  Usage& used = usage(location.type == CU_MEM_LOCATION_TYPE_DEVICE ? location.id : 0);
+  becomes_live ? used.add(parameters_.bytesize) : void(used.current -= parameters_.bytesize);
+  self_ = becomes_live ? shared_from_this() : nullptr;
+}
+
+void MemoryOperation::enqueue(Stream& stream) const {
+  if (!allocates()) stream.keep_alive(memory_);
+  memory_->set_live(allocates());
+}
+
+std::string MemoryOperation::describe() const {
+  return fmt::format("{} {} bytes", allocates() ? "allocate" : "free", memory_->parameters().bytesize);
+}
+
+}  // namespace softwarp::device
