@@ -9,6 +9,7 @@ project(Softwarp VERSION 0.1.0 LANGUAGES C CXX)
 
 option(SOFTWARP_TESTS "Build the tests" ON)
 option(SOFTWARP_WERROR "Treat compiler warnings as errors" OFF)
+option(SOFTWARP_FUZZ "Build the fuzzers of tests/fuzz, and everything with sanitizers; needs clang" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -24,6 +25,12 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/softwarp)
 
 # Results must not depend on where the host compiler chooses to fuse a multiplication with an addition.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off $<$<BOOL:${SOFTWARP_WERROR}>:-Werror>)
+
+if(SOFTWARP_FUZZ)
+  add_compile_options(-O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS -fsanitize=fuzzer-no-link,address,undefined
+                      -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(Layers)

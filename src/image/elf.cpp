@@ -52,6 +52,13 @@ std::string_view Elf::string_at(uint32_t table, uint64_t offset) const {
   return until_nul(strings_from(table, offset).substr(0, kLongestName));
 }
 
+Bytes Elf::section(std::string_view name) const {
+  for (const Section& section : sections_) {
+    if (!section.data.empty() && string_at(names_, section.name) == name) return section.data;
+  }
+  return {};
+}
+
 template <typename Record, typename Visit>
 void Elf::for_each_record(uint32_t section_type, Visit visit) const {
   const auto section =

@@ -25,6 +25,8 @@ class Elf {
   // How many of the bytes given belong to the file.
   uint64_t size() const { return size_; }
   bool is_cubin() const;
+  // The contents of the section of this name; empty if there is none.
+  Bytes section(std::string_view name) const;
   // From the static and the dynamic table.
   std::vector<Symbol> symbols() const;
   std::vector<std::string_view> needed_libraries() const;
