@@ -119,7 +119,7 @@ CUresult cuCtxGetId(CUcontext context, unsigned long long* id) {
   return answer(id, [&] { return context_or_current(context)->id(); });
 }
 CUresult cuCtxGetFlags(unsigned* flags) {
-  return answer(flags, [] { return Context::current_even_if_failed()->flags(); });
+  return answer(flags, [] { return Context::current_even_if_failed()->flags() | CU_CTX_MAP_HOST; });
 }
 CUresult cuCtxSetFlags(unsigned flags) {
   return call([&] { Context::current()->set_flags(flags); });

@@ -244,8 +244,9 @@ CUresult cuParamSetTexRef(CUfunction function, int, CUtexref reference) {
 
 CUresult cuLaunchGridAsync(CUfunction function, int width, int height, CUstream stream) {
   return call([&] {
-    Function::PendingLaunch pending = Function::get(function)->pending;
-    size_t bytes = pending.arguments.size();
+    const auto launched = Function::get(function);
+    Function::PendingLaunch pending = launched->pending;
+    size_t bytes = std::min<size_t>(pending.arguments.size(), launched->info().parameter_bytes);
     void* extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, pending.arguments.data(), CU_LAUNCH_PARAM_BUFFER_SIZE, &bytes,
                      CU_LAUNCH_PARAM_END};
     launch(function,

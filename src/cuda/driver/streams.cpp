@@ -41,8 +41,12 @@ CUresult cuStreamCreateWithPriority(CUstream* stream, unsigned flags, int priori
 }
 
 CUresult cuStreamCreate(CUstream* stream, unsigned flags) { return cuStreamCreateWithPriority(stream, flags, 0); }
-CUresult cuStreamDestroy_v2(CUstream stream) {
-  return call([&] { Stream::get(stream)->withdraw(); });
+CUresult cuStreamDestroy_v2(CUstream handle) {
+  return call([&] {
+    const auto stream = Stream::get(handle);
+    stream->context()->check_health();
+    stream->withdraw();
+  });
 }
 CUresult cuStreamQuery(CUstream stream) {
   return call([&] { return readiness(Stream::resolve(stream)->query()); });
@@ -142,8 +146,12 @@ CUresult cuEventCreate(CUevent* event, unsigned flags) {
   });
 }
 
-CUresult cuEventDestroy_v2(CUevent event) {
-  return call([&] { Event::get(event)->withdraw(); });
+CUresult cuEventDestroy_v2(CUevent handle) {
+  return call([&] {
+    const auto event = Event::get(handle);
+    event->context().check_health();
+    event->withdraw();
+  });
 }
 CUresult cuEventQuery(CUevent event) {
   return call([&] { return readiness(Event::get(event)->query()); });

@@ -126,12 +126,8 @@ CUresult cuTexObjectGetTextureDesc(CUDA_TEXTURE_DESC* sampling, CUtexObject text
   return answer(sampling, [&] { return TextureObject::get(texture)->sampling; });
 }
 
-CUresult cuTexObjectGetResourceViewDesc(CUDA_RESOURCE_VIEW_DESC* view, CUtexObject handle) {
-  return answer(view, [&] {
-    const auto texture = TextureObject::get(handle);
-    require(texture->view.has_value());
-    return *texture->view;
-  });
+CUresult cuTexObjectGetResourceViewDesc(CUDA_RESOURCE_VIEW_DESC* view, CUtexObject texture) {
+  return answer(view, [&] { return TextureObject::get(texture)->view; });
 }
 
 CUresult cuSurfObjectCreate(CUsurfObject* surface, const CUDA_RESOURCE_DESC* resource) {

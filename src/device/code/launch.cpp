@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "device/context.hpp"
+#include "device/graph/capture.hpp"
 #include "device/properties.hpp"
 
 namespace softwarp::device {
@@ -73,6 +74,8 @@ exec::Precision read_precision() {
 
 KernelLaunch::KernelLaunch(std::shared_ptr<Function> function, LaunchRequest request)
     : function_(std::move(function)), request_(std::move(request)), symbols_(function_->module().symbols()) {
+  // A block of one thread asks for the size that the kernel requires.
+  if (request_.block.volume() == 1) request_.block = required_block(function_->info()).value_or(request_.block);
   check_shape();
   gather_arguments();
   const Context& context = *function_->module().context();
@@ -101,9 +104,8 @@ void KernelLaunch::check_shape() const {
   if (std::max(block.x, block.y) > kMaxBlockThreads || block.z > kMaxBlockDepth || block.volume() > kMaxBlockThreads) {
     reject(fmt::format("a block has at most {} threads, and {} in z", kMaxBlockThreads, kMaxBlockDepth));
   }
-  if (const uint32_t* size = info.required_block; size[0]) {
-    const exec::Dim3 required{size[0], std::max(size[1], 1u), std::max(size[2], 1u)};
-    if (block != required) reject("its .reqntid requires the block " + text_of(required));
+  if (const auto required = required_block(info); required && block != *required) {
+    reject("its .reqntid requires the block " + text_of(*required));
   }
   if (block.volume() > function_->max_threads()) {
     reject(fmt::format("its launch bounds allow {} threads in a block", function_->max_threads()));
@@ -140,7 +142,10 @@ void KernelLaunch::gather_arguments() {
     const Bytes buffer = find_argument_buffer(extra);
     if (buffer.empty())
       refuse(CUDA_ERROR_INVALID_VALUE, "{} takes arguments, but extra has no buffer with a size", info.name);
-    std::copy_n(buffer.begin(), std::min<size_t>(buffer.size(), info.parameter_bytes), packed);
+    if (buffer.size() > info.parameter_bytes) {
+      refuse(CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES, "{} takes {} bytes of arguments, but was given {}", info.name, info.parameter_bytes, buffer.size());
+    }
+    std::copy(buffer.begin(), buffer.end(), packed);
     return;
   }
   for (size_t i = 0; i < info.parameters.size(); ++i) {
@@ -167,10 +172,13 @@ void KernelLaunch::run(const ContextServices&) const {
   function_->kernel().run(launch);
 }
 
-void launch(CUfunction handle, LaunchRequest request, Stream& stream) {
+void launch(CUfunction handle, LaunchRequest request, Stream& stream) try {
   auto function = Function::resolve(handle, stream.context());
   require(function->module().context() == stream.context(), CUDA_ERROR_INVALID_HANDLE);
   stream.submit(std::make_shared<KernelLaunch>(std::move(function), std::move(request)));
+} catch (const Error&) {
+  if (stream.capture()) stream.capture()->spoil();
+  throw;
 }
 
 }  // namespace softwarp::device

@@ -41,9 +41,9 @@ KernelResources resources_of(Kernel& kernel) {
 }
 
 uint32_t thread_limit(const lower::KernelInfo& info) {
-  const uint32_t required =
-      info.required_block[0] * std::max(info.required_block[1], 1u) * std::max(info.required_block[2], 1u);
-  return std::min(required ? required : info.max_threads ? info.max_threads : kMaxBlockThreads, kMaxBlockThreads);
+  const auto required = required_block(info);
+  const uint64_t limit = required ? required->volume() : info.max_threads;
+  return limit ? std::min<uint64_t>(limit, kMaxBlockThreads) : kMaxBlockThreads;
 }
 
 int setting_or(const FunctionSettings& settings, CUfunction_attribute attribute, int otherwise) {
@@ -156,6 +156,11 @@ void Module::on_withdraw() {
   for (const auto& function : std::exchange(functions_, {})) {
     if (function) function->withdraw();
   }
+}
+
+std::optional<exec::Dim3> required_block(const lower::KernelInfo& info) {
+  const auto [x, y, z] = info.required_block;
+  return x ? std::optional<exec::Dim3>({x, std::max(y, 1u), std::max(z, 1u)}) : std::nullopt;
 }
 
 int function_attribute(Code& code, size_t index, const FunctionSettings& settings, CUfunction_attribute attribute) {

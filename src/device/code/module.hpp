@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "device/code/code.hpp"
@@ -67,6 +68,9 @@ class Module final : public Named<Module, CUmodule> {
   std::shared_ptr<const Symbols> symbols_;
   uint64_t symbols_version_ = 0;
 };
+
+// What .reqntid says.
+std::optional<exec::Dim3> required_block(const lower::KernelInfo& info);
 
 // Checks and gives an attribute of a kernel that has these settings.
 int function_attribute(Code& code, size_t index, const FunctionSettings& settings, CUfunction_attribute attribute);

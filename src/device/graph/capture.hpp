@@ -24,6 +24,8 @@ class Capture : public std::enable_shared_from_this<Capture> {
   bool is_active() const { return graph_ != nullptr; }
   bool is_valid() const { return is_valid_; }
   void check_valid() const { require(is_valid_, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED); }
+  void spoil() { is_valid_ = false; }
+  // Spoils it, and refuses the call that did.
   [[noreturn]] void invalidate(CUresult reason);
 
   void add(Stream& stream, OperationPtr operation);

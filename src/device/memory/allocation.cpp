@@ -20,10 +20,12 @@ Allocation allocation_at(uint64_t address, CUresult otherwise = CUDA_ERROR_INVAL
   return *allocation;
 }
 
-void free_after_use(Context& context, uint64_t address) {
+// It needs no current context.
+void free_after_use(const Allocation& allocation) {
+  Capture::refuse_unsafe_call();
   Context::drain_all();
-  free_now(allocation_at(address));
-  context.catch_up();
+  if (const auto owner = Context::find(allocation.context)) owner->catch_up();
+  free_now(allocation_at(allocation.address));
 }
 
 }  // namespace
@@ -52,25 +54,24 @@ void register_host_memory(uint64_t address, uint64_t bytes, unsigned flags) {
 
 void free_device_memory(uint64_t address) {
   if (address == 0) return;
-  const auto context = context_for_unsafe_call();
   const Allocation allocation = allocation_at(address);
   require(allocation.kind == MemoryKind::Pool || allocation.kind == MemoryKind::Graph ||
           (allocation.kind == MemoryKind::Plain && allocation.residence != Residence::Host));
-  free_after_use(*context, address);
+  free_after_use(allocation);
 }
 
 void free_host_memory(uint64_t address) {
   if (address == 0) return;
-  const auto context = context_for_unsafe_call();
   const Allocation allocation = allocation_at(address);
   require(allocation.kind == MemoryKind::Plain && allocation.residence == Residence::Host);
-  free_after_use(*context, address);
+  free_after_use(allocation);
 }
 
 void unregister_host_memory(uint64_t address) {
-  const auto context = context_for_unsafe_call();
-  require(address != 0 && allocation_at(address, CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED).kind == MemoryKind::Registered);
-  free_after_use(*context, address);
+  require(address != 0);
+  const Allocation allocation = allocation_at(address, CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED);
+  require(allocation.kind == MemoryKind::Registered);
+  free_after_use(allocation);
 }
 
 }  // namespace softwarp::device

@@ -92,10 +92,7 @@ void MemoryRegistry::queue_free(uint64_t address) {
   set_state(records_.at(address), State::FreeIsQueued);
 }
 
-void MemoryRegistry::set_protection(uint64_t address, CUmemAccess_flags protection) {
-  const std::lock_guard lock(mutex_);
-  records_.at(address).protection = protection;
-}
+
 
 bool MemoryRegistry::free(uint64_t address) {
   const std::lock_guard lock(mutex_);

@@ -36,6 +36,7 @@ struct Allocation {
   uint64_t id = 0;
   State state = State::Live;
   CUmemAccess_flags protection = CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
+  bool syncs_operations = false;  // CU_POINTER_ATTRIBUTE_SYNC_MEMOPS
 
   uint64_t end() const { return address + bytes; }
 };
@@ -50,8 +51,12 @@ class MemoryRegistry {
   bool adopt(const Allocation& allocation);
   // For a free in stream order: the memory stays usable, but no longer counts as in use.
   void queue_free(uint64_t address);
-  // Notes what the pages of a mapping allow.
-  void set_protection(uint64_t address, CUmemAccess_flags protection);
+  // Changes a property of the allocation that starts here.
+  template <typename T>
+  void set(uint64_t address, T Allocation::*property, T value) {
+    const std::lock_guard lock(mutex_);
+    records_.at(address).*property = value;
+  }
   // False if no allocation starts here.
   bool free(uint64_t address);
   // Frees what a context's clients and kernels have left.

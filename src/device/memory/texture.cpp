@@ -36,7 +36,7 @@ TexelFormat describe_resource(const CUDA_RESOURCE_DESC& resource, ir::Texture& t
     case CU_RESOURCE_TYPE_LINEAR: {
       const auto& linear = resource.res.linear;
       const auto format = TexelFormat::of(linear.format, linear.numChannels);
-      require(linear.devPtr % kTexturePitchAlignment == 0 &&
+      require(linear.devPtr % kTextureAlignment == 0 &&
               linear.sizeInBytes / format.bytes() <= kMaxLinearTextureWidth);
       require(memory().covers(linear.devPtr, 1));
       texture.is_linear_memory = true;
@@ -143,7 +143,7 @@ TextureObject::TextureObject(const Context& context, const CUDA_RESOURCE_DESC& r
                              const CUDA_TEXTURE_DESC* sampling, const CUDA_RESOURCE_VIEW_DESC* view)
     : resource(resource),
       sampling(sampling ? *sampling : CUDA_TEXTURE_DESC{.flags = CU_TRSF_READ_AS_INTEGER}),
-      view(view ? std::optional(*view) : std::nullopt),
+      view(view ? *view : CUDA_RESOURCE_VIEW_DESC{}),
       description_({.bytes = sizeof(ir::Texture),
                     .kind = MemoryKind::Descriptor,
                     .device = context.device(),

@@ -27,7 +27,7 @@ class TextureObject final : public Named<TextureObject, CUtexObject, CUDA_ERROR_
 
   const CUDA_RESOURCE_DESC resource;
   const CUDA_TEXTURE_DESC sampling;
-  const std::optional<CUDA_RESOURCE_VIEW_DESC> view;
+  const CUDA_RESOURCE_VIEW_DESC view;
 
  private:
   OwnedMemory description_;

@@ -19,6 +19,9 @@ uint64_t checked(uint64_t a, uint64_t b, uint64_t c = 0) {
 
 bool fits(uint64_t offset, uint64_t size, uint64_t limit) { return offset <= limit && size <= limit - offset; }
 
+// Whether a synchronous call on this memory returns only when it is done.
+bool is_awaited(const Allocation& allocation) { return allocation.residence != Residence::Device || allocation.syncs_operations; }
+
 // A copy of pageable memory that waits for its turn in a stream. Null if too much is waiting already.
 std::shared_ptr<std::byte> make_staging_buffer(uint64_t bytes) {
   constexpr uint64_t kMaxStagedBytes = 32 << 20;
@@ -72,7 +75,7 @@ Copy::Region Copy::locate(const CopyEnd& end, const Extent& extent, bool is_writ
       memory().covers(region.address, offset(extent.width_bytes, extent.height - 1, extent.depth - 1), is_written);
   region.is_pageable = !is_covered && (!allocation || allocation->kind == MemoryKind::Registered);
   require(is_covered || (region.is_pageable && end.type != CU_MEMORYTYPE_DEVICE && !is_unmapped(region.address)));
-  region.is_on_host = region.is_pageable || allocation->residence != Residence::Device;
+  region.is_awaited = region.is_pageable || is_awaited(*allocation);
   return region;
 }
 
@@ -99,7 +102,7 @@ void Copy::run_here(Stream& stream) const {
 
 void Copy::start(Stream& stream, bool is_async) const {
   if (extent_.bytes() == 0) return;
-  const bool is_blocking = !is_async && (to_.is_on_host || from_.is_on_host);
+  const bool is_blocking = !is_async && (to_.is_awaited || from_.is_awaited);
   if (stream.capture()) {
     if (!is_async) stream.refuse_if_captured();
     stream.submit(std::make_shared<Copy>(*this));
@@ -113,7 +116,7 @@ void Copy::start(Stream& stream, bool is_async) const {
 }
 
 void Copy::start_from_passing_source(Stream& stream) const {
-  const auto buffer = stream.is_ready() || !from_.is_on_host ? nullptr : make_staging_buffer(extent_.bytes());
+  const auto buffer = stream.is_ready() || !from_.is_awaited ? nullptr : make_staging_buffer(extent_.bytes());
   if (!buffer) return run_here(stream);
   const auto staged = std::make_shared<Copy>(*this);
   staged->from_ = {
@@ -175,7 +178,7 @@ void Fill::start(Stream& stream, bool is_async) const {
   const auto target = memory().find(parameters_.dst);
   if (!is_async) stream.refuse_if_captured();
   stream.submit(std::make_shared<Fill>(*this));
-  if (!is_async && target && target->residence != Residence::Device) stream.wait_until_ready();
+  if (!is_async && target && is_awaited(*target)) stream.wait_until_ready();
 }
 
 void Fill::run(const ContextServices&) const {

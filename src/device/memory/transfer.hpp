@@ -61,7 +61,7 @@ class Copy final : public SimpleOperation {
     uint64_t pitch = 0;
     uint64_t slice_pitch = 0;
     bool is_pageable = false;
-    bool is_on_host = false;
+    bool is_awaited = false;
     std::shared_ptr<const void> owner;
   };
 

@@ -156,7 +156,7 @@ void VirtualMemory::set_access(uint64_t address, uint64_t bytes, std::span<const
                            : widest                                     ? PROT_READ
                                                                         : PROT_NONE;
     require(mprotect(pointer_to(mapping->first), mapping->second.bytes, protection) == 0, CUDA_ERROR_OUT_OF_MEMORY);
-    memory().set_protection(mapping->first, widest);
+    memory().set(mapping->first, &Allocation::protection, widest);
   }
 }
 

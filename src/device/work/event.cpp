@@ -56,21 +56,21 @@ void Event::hold_back(Stream& stream, bool is_external) {
   }
 }
 
-void Event::refuse_if_captured() {
-  if (!capture_) return;
+void Event::refuse_during_capture() {
+  if (!capture_) return Capture::refuse_unsafe_call();
   require(capture_->is_active());
   capture_->invalidate(CUDA_ERROR_CAPTURED_EVENT);
 }
 
 bool Event::query() {
-  refuse_if_captured();
+  refuse_during_capture();
   const bool has_happened = point_.is_reached();
   context_->catch_up();
   return has_happened;
 }
 
 void Event::synchronize() {
-  refuse_if_captured();
+  refuse_during_capture();
   context_->wait({point_});
 }
 

@@ -18,6 +18,7 @@ class Event final : public Named<Event, CUevent> {
   void hold_back(Stream& stream, bool is_external = false);
   // The same, for a stream that is prepared.
   void enqueue_record(Stream& stream);
+  const Context& context() const { return *context_; }
   const Point& point() const { return point_; }
 
   bool query();
@@ -28,7 +29,7 @@ class Event final : public Named<Event, CUevent> {
  private:
   struct Timestamp;
 
-  void refuse_if_captured();
+  void refuse_during_capture();
 
   const std::shared_ptr<Context> context_;
   const bool is_timed_;

@@ -131,6 +131,7 @@ void Stream::wait_until_ready() {
 
 bool Stream::query() {
   refuse_if_captured();
+  Capture::refuse_unsafe_call();
   const bool is_idle = own_work().empty();
   context_->catch_up();
   return is_idle;
