@@ -10,6 +10,7 @@ project(Softwarp VERSION 0.1.0 LANGUAGES C CXX)
 option(SOFTWARP_TESTS "Build the tests" ON)
 option(SOFTWARP_WERROR "Treat compiler warnings as errors" OFF)
 option(SOFTWARP_FUZZ "Build the fuzzers of tests/fuzz, and everything with sanitizers; needs clang" OFF)
+set(SOFTWARP_SANITIZE "" CACHE STRING "Build everything with a sanitizer: thread or address")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -25,6 +26,11 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/softwarp)
 
 # Results must not depend on where the host compiler chooses to fuse a multiplication with an addition.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off $<$<BOOL:${SOFTWARP_WERROR}>:-Werror>)
+
+if(SOFTWARP_SANITIZE)
+  add_compile_options(-O1 -g1 -fno-omit-frame-pointer -fsanitize=${SOFTWARP_SANITIZE})
+  add_link_options(-fsanitize=${SOFTWARP_SANITIZE})
+endif()
 
 if(SOFTWARP_FUZZ)
   add_compile_options(-O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS -fsanitize=fuzzer-no-link,address,undefined
