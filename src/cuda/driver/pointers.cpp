@@ -37,7 +37,8 @@ void give_attribute(void* data, CUpointer_attribute attribute, uint64_t address,
     case CU_POINTER_ATTRIBUTE_ACCESS_FLAGS: return give_int(allocation ? known.protection : 0);
     case CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES:
       return give_wide(is_mapping ? virtual_memory().mapping_at(address).memory->properties().requestedHandleTypes : 0);
-    case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS: return give_int(known.syncs_operations || known.residence == Residence::Managed);
+    case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS:
+      return give_int(known.syncs_operations || known.residence == Residence::Managed);
     case CU_POINTER_ATTRIBUTE_MAPPED: return give_int(allocation != nullptr);
     case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
     case CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE:
@@ -85,9 +86,11 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes,
 }
 
 CUresult cuPointerSetAttribute(const void* value, CUpointer_attribute attribute, CUdeviceptr address) {
-  return call([&] { const auto allocation = memory().find(address);
+  return call([&] {
+    const auto allocation = memory().find(address);
     require(value && attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS && allocation);
-    memory().set(allocation->address, &Allocation::syncs_operations, *static_cast<const char*>(value) != 0); });
+    memory().set(allocation->address, &Allocation::syncs_operations, *static_cast<const char*>(value) != 0);
+  });
 }
 
 CUresult cuMemAdvise_v2(CUdeviceptr address, size_t bytes, CUmem_advise advice, CUmemLocation location) {

@@ -143,7 +143,8 @@ void KernelLaunch::gather_arguments() {
     if (buffer.empty())
       refuse(CUDA_ERROR_INVALID_VALUE, "{} takes arguments, but extra has no buffer with a size", info.name);
     if (buffer.size() > info.parameter_bytes) {
-      refuse(CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES, "{} takes {} bytes of arguments, but was given {}", info.name, info.parameter_bytes, buffer.size());
+      refuse(CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES, "{} takes {} bytes of arguments, but was given {}", info.name,
+             info.parameter_bytes, buffer.size());
     }
     std::copy(buffer.begin(), buffer.end(), packed);
     return;

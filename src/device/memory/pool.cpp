@@ -180,7 +180,8 @@ void free_in_stream(uint64_t address, Stream& stream) {
     require(stream.capture() || freed->is_live());
     return stream.submit(std::make_shared<MemoryOperation>(CU_GRAPH_NODE_TYPE_MEM_FREE, freed));
   }
-  require(allocation->kind == MemoryKind::Pool || allocation->residence != Residence::Managed, CUDA_ERROR_NOT_SUPPORTED);
+  require(allocation->kind == MemoryKind::Pool || allocation->residence != Residence::Managed,
+          CUDA_ERROR_NOT_SUPPORTED);
   require(allocation->kind == MemoryKind::Pool ||
           (allocation->kind == MemoryKind::Plain && allocation->residence == Residence::Device));
   note_free(*allocation);

@@ -92,8 +92,6 @@ void MemoryRegistry::queue_free(uint64_t address) {
   set_state(records_.at(address), State::FreeIsQueued);
 }
 
-
-
 bool MemoryRegistry::free(uint64_t address) {
   const std::lock_guard lock(mutex_);
   const auto found = records_.find(address);

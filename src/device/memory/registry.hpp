@@ -53,7 +53,7 @@ class MemoryRegistry {
   void queue_free(uint64_t address);
   // Changes a property of the allocation that starts here.
   template <typename T>
-  void set(uint64_t address, T Allocation::*property, T value) {
+  void set(uint64_t address, T Allocation::* property, T value) {
     const std::lock_guard lock(mutex_);
     records_.at(address).*property = value;
   }

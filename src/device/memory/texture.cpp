@@ -36,8 +36,7 @@ TexelFormat describe_resource(const CUDA_RESOURCE_DESC& resource, ir::Texture& t
     case CU_RESOURCE_TYPE_LINEAR: {
       const auto& linear = resource.res.linear;
       const auto format = TexelFormat::of(linear.format, linear.numChannels);
-      require(linear.devPtr % kTextureAlignment == 0 &&
-              linear.sizeInBytes / format.bytes() <= kMaxLinearTextureWidth);
+      require(linear.devPtr % kTextureAlignment == 0 && linear.sizeInBytes / format.bytes() <= kMaxLinearTextureWidth);
       require(memory().covers(linear.devPtr, 1));
       texture.is_linear_memory = true;
       level = {linear.devPtr, linear.sizeInBytes, linear.sizeInBytes,

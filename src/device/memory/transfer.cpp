@@ -20,7 +20,9 @@ uint64_t checked(uint64_t a, uint64_t b, uint64_t c = 0) {
 bool fits(uint64_t offset, uint64_t size, uint64_t limit) { return offset <= limit && size <= limit - offset; }
 
 // Whether a synchronous call on this memory returns only when it is done.
-bool is_awaited(const Allocation& allocation) { return allocation.residence != Residence::Device || allocation.syncs_operations; }
+bool is_awaited(const Allocation& allocation) {
+  return allocation.residence != Residence::Device || allocation.syncs_operations;
+}
 
 // A copy of pageable memory that waits for its turn in a stream. Null if too much is waiting already.
 std::shared_ptr<std::byte> make_staging_buffer(uint64_t bytes) {
