@@ -27,12 +27,13 @@ void ContextServices::flush_output() const {
   has_output_ = false;
 }
 
-uint64_t ContextServices::heap_allocate(uint64_t bytes) {
+uint64_t ContextServices::heap_allocate(uint64_t bytes, uint64_t alignment) {
   heap_is_used_ = true;
-  if (bytes == 0 || bytes > heap_limit_) return 0;
+  if (bytes == 0 || bytes > heap_limit_ || alignment > heap_limit_) return 0;
   uint64_t address = 0;
   if ((heap_bytes_ += bytes) <= heap_limit_) {
-    address = memory().try_allocate({.bytes = bytes, .kind = MemoryKind::Heap, .device = device_, .context = context_});
+    address = memory().try_allocate({.bytes = bytes, .kind = MemoryKind::Heap, .device = device_, .context = context_},
+                                    alignment);
   }
   if (!address) heap_bytes_ -= bytes;
   return address;

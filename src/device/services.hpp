@@ -19,7 +19,7 @@ class ContextServices final : public exec::Services {
   void print(std::string_view text) override;
   void flush_output() const;
 
-  uint64_t heap_allocate(uint64_t bytes) override;
+  uint64_t heap_allocate(uint64_t bytes, uint64_t alignment) override;
   bool heap_free(uint64_t address) override;
   uint64_t heap_limit() const { return heap_limit_; }
   // Refused once a kernel has used the heap.

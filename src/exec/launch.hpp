@@ -20,9 +20,9 @@ struct Dim3 {
 // What running kernels ask of the device. Any worker thread may call these.
 class Services {
  public:
-  virtual void print(std::string_view text) = 0;       // printf's output, for the device to flush when a GPU would
-  virtual uint64_t heap_allocate(uint64_t bytes) = 0;  // 0 if the heap is full
-  virtual bool heap_free(uint64_t address) = 0;        // false if heap_allocate did not give this address
+  virtual void print(std::string_view text) = 0;  // printf's output, for the device to flush when a GPU would
+  virtual uint64_t heap_allocate(uint64_t bytes, uint64_t alignment) = 0;  // 0 if the heap is full
+  virtual bool heap_free(uint64_t address) = 0;  // false if heap_allocate did not give this address
 
  protected:
   ~Services() = default;

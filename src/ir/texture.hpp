@@ -6,7 +6,8 @@
 
 namespace softwarp::ir {
 
-enum class TextureRole : uint8_t { Texture, Surface, Sampler };
+// What a reference was declared as. To istypep, an object is none of the three.
+enum class TextureRole : uint8_t { Object, Texture, Surface, Sampler };
 enum class ChannelKind : uint8_t { Unsigned, Signed, Float };
 enum class AddressMode : uint8_t { Wrap, Clamp, Mirror, Border };
 
@@ -33,7 +34,7 @@ struct Texture {
   ChannelKind kind = ChannelKind::Unsigned;
   uint8_t channels = 1;
   uint8_t channel_bytes = 4;
-  TextureRole role = TextureRole::Texture;  // for istypep
+  TextureRole role = TextureRole::Object;
 
   bool reads_normalized = false;  // 8- and 16-bit integers come as floats in [0, 1] or [-1, 1]
   bool is_srgb = false;

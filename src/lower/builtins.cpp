@@ -28,9 +28,8 @@ Results call_free(Context& c, Arguments args) {
 }
 
 constexpr Builtin kBuiltins[] = {
-    {"vprintf", "w:dd", call_vprintf},
-    {"__assertfail", ":ddwdd", call_assertfail},
-    {"malloc", "d:d", call_malloc},
+    {"vprintf", "w:dd", call_vprintf}, {"__assertfail", ":ddwdd", call_assertfail},
+    {"malloc", "d:d", call_malloc},    {"__cuda_syscall_aligned_malloc", "d:dd", call_malloc},
     {"free", ":d", call_free},
 };
 

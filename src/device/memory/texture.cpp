@@ -148,9 +148,7 @@ TextureObject::TextureObject(const Context& context, const CUDA_RESOURCE_DESC& r
                     .device = context.device(),
                     .context = context.handle()}) {
   require(sampling || resource.resType == CU_RESOURCE_TYPE_ARRAY);
-  auto* texture =
-      new (pointer_to(description_.address())) ir::Texture(describe_texture(resource, this->sampling, view));
-  texture->role = sampling ? ir::TextureRole::Texture : ir::TextureRole::Surface;
+  new (pointer_to(description_.address())) ir::Texture(describe_texture(resource, this->sampling, view));
 }
 
 CUtexObject TextureObject::open(const Context& context, const CUDA_RESOURCE_DESC& resource,

@@ -26,7 +26,7 @@ void heap_allocate(const RoutineCall& call) {
   for (const unsigned lane : LanesOf(call.mask)) {
     const uint64_t alignment = call.args[1].b64[lane];
     if (!std::has_single_bit(alignment)) continue;
-    call.results[0].b64[lane] = call.launch().services->heap_allocate(call.args[0].b64[lane]);
+    call.results[0].b64[lane] = call.launch().services->heap_allocate(call.args[0].b64[lane], alignment);
   }
 }
 
