@@ -30,9 +30,8 @@ struct TextureFetch {
 enum class TextureQuery : uint32_t {
   Width,
   Height,
+  SurfaceHeight,
   Depth,
-  ChannelType,
-  ChannelOrder,
   NormalizedCoordinates,
   Layers,
   Levels,

@@ -111,10 +111,9 @@ void lower_tex(Context& c) {
 }
 
 void lower_texture_query(Context& c) {
-  const auto query = c.choose<TextureQuery>({{"height", TextureQuery::Height},
+  const auto height = c.opcode() == "suq" ? TextureQuery::SurfaceHeight : TextureQuery::Height;
+  const auto query = c.choose<TextureQuery>({{"height", height},
                                              {"depth", TextureQuery::Depth},
-                                             {"channel_data_type", TextureQuery::ChannelType},
-                                             {"channel_order", TextureQuery::ChannelOrder},
                                              {"normalized_coords", TextureQuery::NormalizedCoordinates},
                                              {"array_size", TextureQuery::Layers},
                                              {"num_mipmap_levels", TextureQuery::Levels},

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "exec/routines/cubemap.hpp"
 #include "ir/texture_access.hpp"
 #include "support/small_float.hpp"
 
@@ -51,18 +52,38 @@ uint32_t encode(const Texture& surface, uint32_t word) {
   return std::clamp<int64_t>(int32_t(word), -largest - 1, largest);
 }
 
+uint32_t address_mode_number(ir::AddressMode mode) {
+  switch (mode) {
+    case ir::AddressMode::Wrap: return 0;
+    case ir::AddressMode::Mirror: return 1;
+    case ir::AddressMode::Clamp: return 3;
+    default: return 4;
+  }
+}
+
+// The number of layers stands in for the first size that an image lacks.
 uint32_t query(const Texture& texture, TextureQuery what, uint32_t level_index) {
-  const ir::TextureLevel& level = texture.levels[std::min(level_index, texture.level_count - 1)];
+  if (level_index >= texture.level_count) return 0;
+  const ir::TextureLevel& level = texture.levels[level_index];
+  const uint32_t layers = texture.is_layered ? level.depth / (texture.is_cubemap ? kCubeFaces : 1) : 0;
+  const bool is_row = texture.dimensions == 1;
   switch (what) {
     case TextureQuery::Width: return level.width;
-    case TextureQuery::Height: return level.height;
-    case TextureQuery::Depth: return level.depth;
+    case TextureQuery::Height: return is_row ? std::max<uint32_t>(layers, !texture.is_linear_memory) : level.height;
+    case TextureQuery::SurfaceHeight: return is_row ? layers : level.height;
+    case TextureQuery::Depth: return is_row ? 0 : texture.dimensions == 2 || texture.is_cubemap ? layers : level.depth;
     case TextureQuery::NormalizedCoordinates: return texture.normalized_coordinates;
-    case TextureQuery::Layers: return texture.is_layered ? level.depth / (texture.is_cubemap ? 6 : 1) : 0;
-    case TextureQuery::Levels: return texture.level_count;
+    case TextureQuery::Layers: return layers;
+    case TextureQuery::Levels: return texture.level_count > 1 ? texture.level_count : 0;
     case TextureQuery::FilterMode: return texture.filters_texels;
-    default: return 0;
+    case TextureQuery::AddressModeX: return address_mode_number(texture.address_modes[0]);
+    case TextureQuery::AddressModeY: return address_mode_number(texture.address_modes[1]);
+    case TextureQuery::AddressModeZ: return address_mode_number(texture.address_modes[2]);
+    case TextureQuery::MemoryLayout: return texture.is_linear_memory;
+    case TextureQuery::Samples:
+    case TextureQuery::ForcesUnnormalized: break;  // CUDA can set neither
   }
+  return 0;
 }
 
 }  // namespace

@@ -182,12 +182,13 @@ class Sampler {
   }
 
   Footprint footprint(const TextureLevel& level, bool filters) const {
+    const uint32_t longest = std::max(level.width, level.height);
+    const double grain = longest <= 8192 ? 0x1p21 : longest <= 65536 ? 0x1p22 : 0x1p23;
     Footprint found;
     for (unsigned axis = 0; axis < axes_; ++axis) {
       double position = point_[axis];
       const uint32_t size = extent(level, axis);
       if (is_normalized_) {
-        const double grain = 1 << std::clamp<int>(std::bit_width(size - 1) + kWeightBits, 21, 23);
         // Mirroring repeats after 2, and far points must stay outside.
         if (std::abs(position) > 4) position = std::fmod(position, 2) + std::copysign(2, position);
         position = std::floor(position * grain) / grain * size;
