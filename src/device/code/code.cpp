@@ -69,7 +69,11 @@ std::vector<lower::Source> extract_sources(std::span<const Bytes> images, const 
   if (choice.outcome != image::Choice::Outcome::Found) throw Refusal(CUDA_ERROR_NO_BINARY_FOR_GPU, choice.remedy);
   std::vector<lower::Source> sources;
   for (image::PtxText& module : choice.modules) {
-    const bool is_renamed = !name.empty() && choice.modules.size() == 1 && module.text.size() + 1 >= images[0].size();
+    if (module.text.find(".version") == std::string::npos) {
+      refuse(CUDA_ERROR_INVALID_IMAGE, "{} is not a fatbin or a cubin, and has no .version as PTX would",
+             name.empty() ? "the image" : name);
+    }
+    const bool is_renamed = !name.empty() && choice.modules.size() == 1;
     sources.push_back({is_renamed ? name : std::move(module.name), std::move(module.text)});
   }
   return sources;

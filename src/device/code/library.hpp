@@ -61,6 +61,7 @@ class Linker {
 
  private:
   std::vector<lower::Source> sources_;
+  std::vector<std::vector<std::byte>> archives_;
   std::string image_;
 };
 

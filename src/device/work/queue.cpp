@@ -1,5 +1,7 @@
 #include "device/work/queue.hpp"
 
+#include <sched.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -29,6 +31,7 @@ void Queue::push(TaskPtr task) {
       throw;
     }
   }
+  pushers_core_.store(sched_getcpu(), std::memory_order_relaxed);
   ++pushed_;
 }
 
@@ -40,6 +43,7 @@ void Queue::work() {
       if (!has_worker_) return;
       batch.swap(pending_);
     }
+    workers_core_.store(sched_getcpu(), std::memory_order_relaxed);
     for (TaskPtr& task : batch) {
       run(*task);
       task.reset();
@@ -50,7 +54,7 @@ void Queue::work() {
       }
       progressed_.notify_all();
     }
-    spin_until(pushed_, finished_ + 1, kWorkerPatience);
+    spin_until(pushed_, finished_ + 1, pushers_core_, kWorkerPatience);
   }
 }
 
@@ -63,7 +67,7 @@ void Queue::run(const Task& task) {
 }
 
 void Queue::wait_until_finished(uint64_t count) {
-  spin_until(finished_, count, kWaiterPatience);
+  spin_until(finished_, count, workers_core_, kWaiterPatience);
   if (finished_ >= count) return;
   std::unique_lock lock(mutex_);
   progressed_.wait(lock, [&] {

@@ -44,7 +44,9 @@ class Queue : public std::enable_shared_from_this<Queue> {
   bool has_worker_ = false;
   std::condition_variable progressed_;
   alignas(64) std::atomic<uint64_t> pushed_ = 0;
+  std::atomic<int> pushers_core_ = -1;
   alignas(64) std::atomic<uint64_t> finished_ = 0;
+  std::atomic<int> workers_core_ = -1;
   std::atomic<uint64_t> earliest_awaited_ = UINT64_MAX;
 };
 

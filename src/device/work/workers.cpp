@@ -95,9 +95,10 @@ void start_job(std::function<void()> job) {
   }
 }
 
-void spin_until(const std::atomic<uint64_t>& counter, uint64_t value, std::chrono::microseconds patience) {
+void spin_until(const std::atomic<uint64_t>& counter, uint64_t value, int counters_core,
+                std::chrono::microseconds patience) {
   static std::atomic<int> free_places = count_spinning_places();
-  if (counter >= value) return;
+  if (counter >= value || counters_core == sched_getcpu()) return;
   if (free_places-- > 0) {
     const auto deadline = std::chrono::steady_clock::now() + patience;
     while (counter < value && std::chrono::steady_clock::now() < deadline) relax();

@@ -11,7 +11,8 @@ namespace softwarp::device {
 void start_job(std::function<void()> job);
 
 // Spins until a counter reaches a value, since sleeping and waking cost more than a small kernel does. Gives up when
-// the time has passed, or at once if there is no core to spare.
-void spin_until(const std::atomic<uint64_t>& counter, uint64_t value, std::chrono::microseconds patience);
+// the time has passed, or at once if there is no core to spare or the thread that counts was last seen on this one.
+void spin_until(const std::atomic<uint64_t>& counter, uint64_t value, int counters_core,
+                std::chrono::microseconds patience);
 
 }  // namespace softwarp::device
