@@ -6,6 +6,7 @@
 
 #include "device/objects.hpp"
 #include "image/image.hpp"
+#include "image/target.hpp"
 #include "support/settings.hpp"
 
 namespace softwarp::device {
@@ -64,6 +65,9 @@ std::vector<lower::Source> extract_sources(std::span<const Bytes> images, const 
   if (images.size() == 1) {
     const std::string_view text(reinterpret_cast<const char*>(images[0].data()), images[0].size());
     if (text.starts_with(kPackedMagic)) return unpack_sources(text);
+    // Text is taken whatever its target, since there is no other to choose, and most of it needs nothing new.
+    if (image::target_of(text))
+      return {{name.empty() ? "module.ptx" : name, std::string(text.substr(0, text.find('\0')))}};
   }
   image::Choice choice = read_image([&] { return image::choose_ptx(images, settings().arch); });
   if (choice.outcome != image::Choice::Outcome::Found) throw Refusal(CUDA_ERROR_NO_BINARY_FOR_GPU, choice.remedy);
