@@ -84,7 +84,7 @@ UserObject::UserObject(CUhostFn destroy, void* data, unsigned references) : refe
       report(error.what());
     }
   };
-  resource_ = held_ = std::shared_ptr<const void>(this, destroy_later);
+  resource_ = held_ = std::shared_ptr<const void>(static_cast<const void*>(this), destroy_later);
 }
 
 void UserObject::retain(unsigned count) {
