@@ -122,7 +122,7 @@ class Term {
         ld_(ld) {
     if (transposed_) std::swap(m, n);
     require_leading(ld, m, "a leading dimension");
-    require(matrix != result || (!transposed_ && ld == ldc), "an operand in place");
+    require(matrix != result || (!transposed_ && ld == ldc), "C, which is also an operand,");
     if (m > 0 && n > 0 && matrix != nullptr && !factor_.known_to_be_zero()) {
       require_matrix(handle, matrix, m, n, ld, "an operand");
     }

@@ -67,7 +67,9 @@ void copy_rows(Order order, const Place& to, const Place& from, size_t width, si
                         .extent = {0, height, 1},
                         .kind = kind};
   for (const Place& place : {to, from}) {
-    require(place.array != nullptr || height == 1 || place.pitch >= width, cudaErrorInvalidPitchValue);
+    if (place.array != nullptr || place.pitch >= width) continue;
+    require(height == 1, cudaErrorInvalidPitchValue);
+    require(place.pitch == 0);
   }
   CUDA_MEMCPY3D translated = to_driver(box);
   translated.srcXInBytes = from.x;
