@@ -125,6 +125,10 @@ class Context : public ir::Builder {
   FunctionState& state() const { return state_; }
   Value read_operand(const ptx::Operand& operand, ptx::Type type);
   void write_operand(const ptx::Operand& operand, ptx::Type type, Value value);
+  // These take a vector's elements and a b128's halves in a row.
+  std::vector<Value> read_all(const ptx::Operand& operand, ptx::Type type);
+  void write_all(const ptx::Operand& operand, ptx::Type type, std::span<const Value> values);
+  const ptx::Instruction& instruction() const { return *instruction_; }
   // Reads or, under the guard, writes a variable. Its value is remembered until the block ends.
   Value get(ir::Variable variable);
   void assign(ir::Variable variable, Value value);
@@ -150,11 +154,14 @@ class Context : public ir::Builder {
   Known& known(ir::Variable variable);
   const ptx::Operand& elements_of(size_t index) const;
   Value handle(const ptx::Operand& operand);
+  Value cut(Value value, ptx::Type type);
+  ir::Variable carry_variable();
 
   FunctionState& state_;
   const ptx::Instruction* instruction_ = nullptr;
   std::vector<Known> known_;
   Known guard_;
+  bool is_guarded_ = false;
   std::optional<ir::BlockId> after_guard_;
   std::optional<ir::Variable> carry_;
 };

@@ -16,13 +16,7 @@ struct Spelling {
   std::vector<std::string_view> suffixes;  // without their dots, in the order written
   std::vector<Type> types;                 // those of the suffixes that are types
   unsigned vector_length = 1;              // from .vN or .xN
-
-  // A form that these suffixes fit, and the least target for the two together.
-  struct Candidate {
-    uint32_t form;
-    uint32_t target;
-  };
-  std::vector<Candidate> candidates;
+  std::vector<uint32_t> candidates;        // the forms that it may be, depending on its operands
 
   bool has(std::string_view suffix) const {
     for (const std::string_view mine : suffixes) {

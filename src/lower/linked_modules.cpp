@@ -1,0 +1,143 @@
+#include "lower/linked_modules.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "ptx/limits.hpp"
+
+namespace softwarp::lower {
+namespace {
+
+ProgramVariable::Kind kind_of(const ptx::Variable& variable) {
+  using Kind = ProgramVariable::Kind;
+  switch (variable.type) {
+    case ptx::Type::Texture: return Kind::Texture;
+    case ptx::Type::Surface: return Kind::Surface;
+    case ptx::Type::Sampler: return Kind::Sampler;
+    default:
+      return variable.space == ptx::Space::Const ? Kind::Constant : variable.is_managed ? Kind::Managed : Kind::Global;
+  }
+}
+
+// A name that other modules see hides one that they do not.
+void enter(std::unordered_map<std::string_view, size_t>& names, std::string_view name, ptx::Linkage linkage,
+           size_t at) {
+  if (!names.try_emplace(name, at).second && linkage != ptx::Linkage::Internal) names[name] = at;
+}
+
+}  // namespace
+
+std::vector<Parameter> lay_out_parameters(const ptx::Function& kernel) {
+  std::vector<Parameter> parameters;
+  uint32_t end = 0;
+  for (const ptx::Variable& formal : kernel.signature.parameters) {
+    const auto offset = uint32_t(round_up(end, formal.alignment));
+    parameters.push_back({formal.name, std::string(info(formal.type).name), offset, uint32_t(formal.bytes)});
+    end = offset + formal.bytes;
+  }
+  return parameters;
+}
+
+LinkedModules::LinkedModules(std::vector<Source> sources) : sources_(std::move(sources)) {
+  uint64_t function_count = 0;
+  for (const Source& source : sources_) {
+    ptx::Module& module = modules.emplace_back();
+    module.text = {source.name, source.text};
+    ptx::index_module(module);
+    first_functions_.push_back(function_count);
+    function_count += module.functions.size();
+  }
+  links = ptx::link(modules);
+  for (uint32_t module = 0; module < modules.size(); ++module) {
+    add_kernels(module);
+    add_variables(module);
+  }
+  for (size_t i = 0; i < variables.size(); ++i) {
+    store_addresses(variable_definitions_[i].module, variable(variable_definitions_[i]), variables[i]);
+  }
+}
+
+void LinkedModules::add_kernels(uint32_t module) {
+  for (Definition it{module, 0}; it.index < modules[module].functions.size(); ++it.index) {
+    const ptx::Function& kernel = function(it);
+    if (!kernel.is_kernel || kernel.body.empty() || links.functions[module][it.index] != it) continue;
+    enter(kernel_names, kernel.name, kernel.linkage, kernels.size());
+    kernel_definitions.push_back(it);
+    KernelInfo& info = kernels.emplace_back(KernelInfo{.name = std::string(kernel.name),
+                                                       .parameters = lay_out_parameters(kernel),
+                                                       .max_threads = kernel.max_threads,
+                                                       .target = modules[module].target});
+    if (!info.parameters.empty()) info.parameter_bytes = info.parameters.back().offset + info.parameters.back().bytes;
+    std::copy_n(kernel.required_block, 3, info.required_block);
+  }
+}
+
+void LinkedModules::add_variables(uint32_t module) {
+  variable_numbers_.emplace_back(modules[module].variables.size());
+  const uint64_t bank_start = constant_bank_bytes;
+  for (Definition it{module, 0}; it.index < modules[module].variables.size(); ++it.index) {
+    ptx::Variable& source = modules[module].variables[it.index];
+    const bool is_defined = source.linkage != ptx::Linkage::Extern && links.variables[module][it.index] == it;
+    if (!is_defined || (source.space != ptx::Space::Global && source.space != ptx::Space::Const)) continue;
+    enter(variable_names, source.name, source.linkage, variables.size());
+    variable_numbers_[module][it.index] = uint32_t(variables.size());
+    variable_definitions_.push_back(it);
+    ProgramVariable& variable = variables.emplace_back(ProgramVariable{.name = source.name,
+                                                                       .kind = kind_of(source),
+                                                                       .bytes = source.bytes,
+                                                                       .alignment = source.alignment,
+                                                                       .initial = std::move(source.initial)});
+    if (source.space != ptx::Space::Const) continue;
+    const uint64_t offset = round_up(constant_bank_bytes, source.alignment);
+    if (offset + source.bytes - bank_start > ptx::kMaxConstantBytes) {
+      modules[module].text.fail_at(source.place,
+                                   fmt::format("constants are past the limit of {} bytes", ptx::kMaxConstantBytes),
+                                   Failure::Limit);
+    }
+    variable.bank_offset = uint32_t(offset);
+    constant_bank_bytes = uint32_t(offset + source.bytes);
+  }
+}
+
+void LinkedModules::store_addresses(uint32_t module, const ptx::Variable& from, ProgramVariable& to) const {
+  for (const ptx::InitialAddress& address : from.addresses) {
+    uint64_t known = address.addend;
+    if (address.symbol.is_function) {
+      known += function_address(links.functions[module][address.symbol.index]);
+    } else {
+      const uint32_t target = variable_number(resolve_variable(module, address.symbol.index, address.place));
+      if (address.is_generic || variables[target].kind != ProgramVariable::Kind::Constant) {
+        to.relocations.push_back({address.offset, target, int64_t(address.addend), address.first_byte, address.bytes});
+        continue;
+      }
+      known += variables[target].bank_offset;
+    }
+    known >>= 8 * address.first_byte;
+    std::memcpy(&to.initial[address.offset], &known, address.bytes);
+  }
+}
+
+Definition LinkedModules::resolve_variable(uint32_t module, uint32_t index, std::string_view place) const {
+  const Definition definition = links.variables[module][index];
+  const ptx::Variable& found = variable(definition);
+  if (found.linkage == ptx::Linkage::Extern && found.space != ptx::Space::Shared) {
+    modules[module].text.fail_at(place, ptx::quote(found.name) + " is .extern, and no module defines it");
+  }
+  return definition;
+}
+
+std::span<const Definition> LinkedModules::address_taken() const {
+  const std::lock_guard lock(address_taken_mutex_);
+  if (address_taken_) return *address_taken_;
+  std::vector<Definition> taken;
+  for (uint32_t module = 0; module < modules.size(); ++module) {
+    for (const uint32_t index : ptx::address_taken_functions(modules[module])) {
+      taken.push_back(links.functions[module][index]);
+    }
+  }
+  std::sort(taken.begin(), taken.end());
+  taken.erase(std::unique(taken.begin(), taken.end()), taken.end());
+  return address_taken_.emplace(std::move(taken));
+}
+
+}  // namespace softwarp::lower

@@ -1,0 +1,74 @@
+#include "lower/special_registers.hpp"
+
+#include "lower/function_state.hpp"
+#include "ptx/special_registers.hpp"
+
+namespace softwarp::lower {
+namespace {
+
+constexpr uint32_t kWarpsInProcessor = 64;
+constexpr uint32_t kSharedGranule = 128;
+
+Value low(Context& c, Value value) { return c.resize(value, Type::B32); }
+Value high(Context& c, Value value) { return low(c, c.shr_u(value, 32)); }
+
+}  // namespace
+
+Value read_special_register(Context& c, const ptx::Operand& operand) {
+  using ir::Special;
+  using Register = ptx::SpecialRegister;
+  const uint64_t number = operand.value.bits;
+  const auto component = [&](Special x) { return number == 3 ? c.u32(0) : c.special(Special(unsigned(x) + number)); };
+  const auto from_lane = [&](uint32_t bits) { return c.shl(c.u32(bits), c.special(Special::Lane)); };
+  const auto time = [&](ir::RoutineId clock) { return c.routine(clock, Type::B64, {}); };
+  switch (Register(operand.index)) {
+    case Register::Thread: return component(Special::ThreadX);
+    case Register::BlockSize: return component(Special::BlockSizeX);
+    case Register::Block:
+    case Register::Cluster: return component(Special::BlockX);
+    case Register::GridSize:
+    case Register::ClusterCount: return component(Special::GridSizeX);
+    case Register::ClusterSize: return c.u32(number != 3);
+    case Register::ClusterVolume: return c.u32(1);
+    case Register::Lane: return c.special(Special::Lane);
+    case Register::Warp: return c.special(Special::Warp);
+    case Register::WarpCount: return c.u32(kWarpsInProcessor);
+    case Register::Processor: return c.special(Special::Processor);
+    case Register::ProcessorCount: return c.special(Special::ProcessorCount);
+    case Register::GridId: return c.special(Special::GridId);
+    case Register::LanesEqual: return from_lane(1);
+    case Register::LanesUpTo: return c.bit_not(from_lane(~1U));
+    case Register::LanesBelow: return c.bit_not(from_lane(~0U));
+    case Register::LanesFrom: return from_lane(~0U);
+    case Register::LanesAbove: return from_lane(~1U);
+    case Register::Clock: return low(c, time(ir::RoutineId::Clock));
+    case Register::ClockHigh: return high(c, time(ir::RoutineId::Clock));
+    case Register::Clock64: return time(ir::RoutineId::Clock);
+    case Register::Timer: return time(ir::RoutineId::GlobalTimer);
+    case Register::TimerLow: return low(c, time(ir::RoutineId::GlobalTimer));
+    case Register::TimerHigh: return high(c, time(ir::RoutineId::GlobalTimer));
+    case Register::Environment:
+      if (number != 1 && number != 2) return c.u32(0);
+      return (number == 1 ? high : low)(c, c.special(Special::GridWorkspace));
+    case Register::DynamicShared: return c.special(Special::DynamicSharedBytes);
+    case Register::TotalShared:
+    case Register::AggregateShared: {
+      const uint32_t padded = c.state().unit().dynamic_shared_offset() + kSharedGranule - 1;
+      return c.bit_and(c.add(c.special(Special::DynamicSharedBytes), padded), ~uint64_t{kSharedGranule - 1});
+    }
+    // No counter runs, nothing is reserved, no graph is launched from the device, and each block is its own cluster.
+    case Register::Counter:
+    case Register::Counter64:
+    case Register::ReservedBegin:
+    case Register::ReservedEnd:
+    case Register::ReservedCap:
+    case Register::Reserved:
+    case Register::Graph:
+    case Register::IsExplicitCluster:
+    case Register::BlockInCluster:
+    case Register::RankInCluster: break;
+  }
+  return c.constant(ir_type(operand.type), 0);
+}
+
+}  // namespace softwarp::lower

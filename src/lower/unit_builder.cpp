@@ -1,0 +1,108 @@
+#include "lower/unit_builder.hpp"
+
+#include <algorithm>
+
+#include "lower/call_site.hpp"
+#include "lower/function_state.hpp"
+#include "ptx/limits.hpp"
+
+namespace softwarp::lower {
+
+ir::Unit UnitBuilder::build(Definition kernel) {
+  const ptx::Function& source = program_.function(kernel);
+  if (!source.cluster_directive.empty()) {
+    program_.modules[kernel.module].text.fail_at(source.cluster_directive,
+                                                 "clusters of several blocks, which need sm_90, are not supported",
+                                                 Failure::Unsupported);
+  }
+  for (const Parameter& parameter : lay_out_parameters(source)) parameter_bytes_ = parameter.offset + parameter.bytes;
+
+  // Shared addresses are constants, so every function that may use one is read before any is lowered.
+  std::deque<ptx::Body> bodies;
+  for (function_number(kernel); bodies.size() < functions_.size();) {
+    const Definition function = functions_[bodies.size()];
+    const ptx::Body& body =
+        bodies.emplace_back(ptx::parse_body(program_.modules[function.module], program_.function(function)));
+    for (const ptx::Instruction& instruction : body.instructions) {
+      for (const ptx::Operand& operand : instruction.operands) find_uses(function, body, operand);
+      if (instruction.spelling->opcode != "call") continue;
+      for (const Definition callee : read_call(program_, function.module, body, instruction).callees) {
+        if (!program_.function(callee).body.empty()) function_number(callee);
+      }
+    }
+  }
+  lay_out_shared(bodies);
+  for (size_t i = 0; i < bodies.size(); ++i) {
+    unit_.functions.push_back(FunctionState(*this, functions_[i], bodies[i]).lower());
+  }
+  return std::move(unit_);
+}
+
+void UnitBuilder::check(Definition function) {
+  FunctionState(*this, function, ptx::parse_body(program_.modules[function.module], program_.function(function)))
+      .lower();
+}
+
+uint32_t UnitBuilder::function_number(Definition function) {
+  const auto [entry, is_new] = function_numbers_.try_emplace(function, functions_.size());
+  if (is_new) functions_.push_back(function);
+  return entry->second;
+}
+
+void UnitBuilder::find_uses(Definition function, const ptx::Body& body, const ptx::Operand& operand) {
+  for (const ptx::Operand& element : operand.elements) find_uses(function, body, element);
+  if (operand.kind == ptx::Operand::Kind::ModuleVariable) {
+    const Definition variable = program_.links.variables[function.module][operand.index];
+    if (program_.variable(variable).space == ptx::Space::Shared) shared_addresses_[variable];
+  } else if (operand.kind == ptx::Operand::Kind::LocalVariable) {
+    if (body.variables[operand.index].space == ptx::Space::Shared) own_shared_addresses_[{function, operand.index}];
+  }
+}
+
+void UnitBuilder::lay_out_shared(const std::deque<ptx::Body>& bodies) {
+  uint64_t end = 0;
+  uint64_t dynamic_alignment = 16;
+  std::vector<uint32_t*> dynamic;
+  const auto place = [&](uint32_t module, const ptx::Variable& variable, uint32_t& address) {
+    if (variable.linkage == ptx::Linkage::Extern) {
+      dynamic_alignment = std::max<uint64_t>(dynamic_alignment, variable.alignment);
+      return dynamic.push_back(&address);
+    }
+    address = uint32_t(round_up(end + (options_.observed && end != 0 ? kObservedGap : 0), variable.alignment));
+    end = address + variable.bytes;
+    if (end > ptx::kMaxSharedBytes) {
+      program_.modules[module].text.fail_at(
+          variable.place, fmt::format("shared variables are past the limit of {} bytes", ptx::kMaxSharedBytes),
+          Failure::Limit);
+    }
+    unit_.shared_variables.push_back({variable.name, address, uint32_t(variable.bytes)});
+  };
+  for (auto& [variable, address] : shared_addresses_) place(variable.module, program_.variable(variable), address);
+  for (auto& [key, address] : own_shared_addresses_) {
+    place(key.first.module, bodies[function_numbers_[key.first]].variables[key.second], address);
+  }
+  unit_.static_shared_bytes = uint32_t(end);
+  if (options_.observed && end != 0 && !dynamic.empty()) end += kObservedGap;
+  unit_.dynamic_shared_offset = uint32_t(round_up(end, dynamic_alignment));
+  for (uint32_t* address : dynamic) *address = unit_.dynamic_shared_offset;
+}
+
+uint32_t UnitBuilder::intern(std::string_view text) {
+  const auto [entry, is_new] = strings_.try_emplace(text, unit_.strings.size());
+  if (is_new) unit_.strings.emplace_back(text);
+  return entry->second;
+}
+
+uint32_t UnitBuilder::add_site(uint32_t module, const ptx::Instruction& instruction) {
+  const ptx::Module& source = program_.modules[module];
+  ir::Site site{intern(source.text.name), instruction.line, intern(instruction.spelling->text)};
+  if (const auto file = source.files.find(instruction.source_file);
+      file != source.files.end() && instruction.source_line != 0) {
+    site.source_file = intern(file->second);
+    site.source_line = instruction.source_line;
+  }
+  unit_.sites.push_back(site);
+  return uint32_t(unit_.sites.size() - 1);
+}
+
+}  // namespace softwarp::lower

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <map>
+
+#include "lower/linked_modules.hpp"
+#include "ptx/body.hpp"
+
+namespace softwarp::lower {
+
+// Between variables under Options::observed, so that an overrun lands in none.
+constexpr uint32_t kObservedGap = 64;
+
+// Lowers a kernel and what it reaches, and holds what those functions share.
+class UnitBuilder {
+ public:
+  UnitBuilder(const LinkedModules& program, Options options) : program_(program), options_(options) {}
+
+  ir::Unit build(Definition kernel);
+  // Lowers one function by itself, for its errors.
+  void check(Definition function);
+
+  const LinkedModules& program() const { return program_; }
+  const Options& options() const { return options_; }
+  // Its index in the unit.
+  uint32_t function_number(Definition function);
+  uint32_t shared_address(Definition variable) { return shared_addresses_[variable]; }
+  uint32_t parameter_bytes() const { return parameter_bytes_; }
+  uint32_t dynamic_shared_offset() const { return unit_.dynamic_shared_offset; }
+  uint32_t add_site(uint32_t module, const ptx::Instruction& instruction);
+
+  // A variable that a body declares is known by its function and its index there.
+  uint32_t shared_address(Definition function, uint32_t variable) {
+    return own_shared_addresses_[{function, variable}];
+  }
+
+ private:
+  void find_uses(Definition function, const ptx::Body& body, const ptx::Operand& operand);
+  void lay_out_shared(const std::deque<ptx::Body>& bodies);
+  uint32_t intern(std::string_view text);
+
+  const LinkedModules& program_;
+  Options options_;
+  ir::Unit unit_;
+  uint32_t parameter_bytes_ = 0;
+  std::vector<Definition> functions_;
+  std::map<Definition, uint32_t> function_numbers_;
+  std::map<Definition, uint32_t> shared_addresses_;
+  std::map<std::pair<Definition, uint32_t>, uint32_t> own_shared_addresses_;
+  std::unordered_map<std::string_view, uint32_t> strings_{{"", 0}};
+};
+
+}  // namespace softwarp::lower

@@ -1,0 +1,268 @@
+#include "ptx/body.hpp"
+
+#include "ptx/declaration.hpp"
+#include "ptx/expression.hpp"
+#include "ptx/forms.hpp"
+#include "ptx/limits.hpp"
+#include "ptx/scopes.hpp"
+
+namespace softwarp::ptx {
+namespace {
+
+using Kind = Operand::Kind;
+
+class BodyParser {
+ public:
+  BodyParser(const Module& module, const Function& function)
+      : module_(module), lexer_(module.text, function.body, function.body_line), scopes_(module, body_) {}
+
+  Body run(const Signature& signature) {
+    scopes_.open(lexer_.peek().text);
+    for (Variable formal : signature.parameters) body_.parameters.push_back(scopes_.declare(std::move(formal)));
+    for (Variable formal : signature.results) body_.results.push_back(scopes_.declare(std::move(formal)));
+    lexer_.next();
+    while (!scopes_.is_empty()) statement();
+    scopes_.finish();
+    return std::move(body_);
+  }
+
+ private:
+  void statement() {
+    if (lexer_.at(Token::Kind::Dotted)) return directive();
+    if (lexer_.at("{")) return scopes_.open(lexer_.next().text);
+    if (lexer_.accept("}")) return scopes_.close();
+    Instruction instruction{.source_file = source_file_, .source_line = source_line_};
+    if (lexer_.accept("@")) instruction.guard = guard();
+    const Token word = lexer_.expect(Token::Kind::Word, "an instruction");
+    if (!instruction.guard && lexer_.accept(":")) return label(word.text);
+    instruction.text = word.text;
+    instruction.line = word.line;
+    instruction.spelling = spelling(word.text);
+    opcode_ = word.text;
+    if (!lexer_.at(";")) instruction.operands = operands(0);
+    if (!lexer_.accept(";")) lexer_.unexpected("',' or ';'");
+    instruction.form = choose_form(module_, instruction);
+    body_.instructions.push_back(std::move(instruction));
+  }
+
+  void directive() {
+    if (lexer_.accept(".loc")) return location();
+    if (skip_pragma(lexer_)) return;
+    const Linkage linkage = lexer_.accept(".extern") ? Linkage::Extern : Linkage::Internal;
+    if (!find_space(lexer_.peek().text) && !lexer_.at(".align")) lexer_.unexpected("an instruction or a declaration");
+    parse_variables(lexer_, module_, linkage, [&](Variable&& variable, std::optional<uint32_t> range) {
+      if (variable.is_unsized() && variable.space != Space::Shared) {
+        lexer_.fail_at(variable.place, quote(variable.name) + " needs a size");
+      }
+      if (range) return scopes_.declare_range(std::move(variable), *range);
+      scopes_.declare(std::move(variable));
+    });
+  }
+
+  // Gives the file and the line.
+  std::pair<uint32_t, uint32_t> source_position() {
+    const auto file = uint32_t(parse_count(lexer_, "a file's number"));
+    const auto line = uint32_t(parse_count(lexer_, "a line's number"));
+    parse_count(lexer_, "a column's number");
+    return {file, line};
+  }
+
+  void location() {
+    std::tie(source_file_, source_line_) = source_position();
+    if (!lexer_.accept(",")) return;
+    lexer_.expect("function_name");
+    if (!lexer_.at(Token::Kind::Word) && !lexer_.at(Token::Kind::Dotted)) lexer_.unexpected("a label");
+    lexer_.next();
+    parse_offset(lexer_);
+    lexer_.expect(",");
+    lexer_.expect("inlined_at");
+    source_position();
+  }
+
+  void label(std::string_view name) {
+    const Label::Kind kind = lexer_.accept(".branchtargets")   ? Label::Kind::BranchTargets
+                             : lexer_.accept(".calltargets")   ? Label::Kind::CallTargets
+                             : lexer_.accept(".callprototype") ? Label::Kind::Prototype
+                                                               : Label::Kind::Code;
+    const uint32_t index = scopes_.define_label(name, kind);
+    if (kind == Label::Kind::Code) return;
+    if (kind == Label::Kind::Prototype) {
+      parse_signature(lexer_, body_.labels[index].prototype, false);
+      while (skip_function_hint(lexer_)) {
+      }
+    } else {
+      do {
+        const std::string_view target = lexer_.expect(Token::Kind::Word, "a name").text;
+        const uint32_t entry = kind == Label::Kind::BranchTargets ? scopes_.use_label(target) : function(target);
+        body_.labels[index].targets.push_back(entry);
+      } while (lexer_.accept(","));
+    }
+    lexer_.expect(";");
+  }
+
+  uint32_t function(std::string_view name) {
+    const Operand found = declared(name);
+    if (found.kind != Kind::Function) lexer_.fail_at(name, quote(name) + " is no function");
+    return found.index;
+  }
+
+  const Spelling* spelling(std::string_view opcode) {
+    words_.assign(1, opcode);
+    key_ = opcode;
+    while (lexer_.at(Token::Kind::Dotted)) {
+      if (words_.size() > kMaxSuffixes) lexer_.unexpected("an operand");
+      words_.push_back(lexer_.next().text);
+      key_ += words_.back();
+    }
+    if (const auto found = spellings_.find(key_); found != spellings_.end()) return found->second;
+    const Spelling& spelling = body_.spellings.emplace_back(match_spelling(module_, words_));
+    return spellings_[spelling.text] = &spelling;
+  }
+
+  Operand guard() {
+    const bool inverted = lexer_.accept("!");
+    Operand predicate = declared(lexer_.expect(Token::Kind::Word, "a predicate").text);
+    if (predicate.kind != Kind::Register || predicate.type != Type::Pred) {
+      lexer_.fail_at(predicate.text, quote(predicate.text) + " is no predicate");
+    }
+    predicate.inverted = inverted;
+    return predicate;
+  }
+
+  std::vector<Operand> operands(unsigned depth) {
+    std::vector<Operand> list;
+    list.reserve(4);
+    do {
+      list.push_back(operand(depth));
+      if (depth == 0 && lexer_.accept("|")) {
+        Operand pair{.kind = Kind::Pair, .text = list.back().text, .elements = {list.back(), operand(1)}};
+        list.back() = std::move(pair);
+      }
+    } while (lexer_.accept(","));
+    return list;
+  }
+
+  static bool is_name(const Token& token) { return token.kind == Token::Kind::Word && token.text != "WARP_SZ"; }
+
+  Operand operand(unsigned depth) {
+    const Token first = lexer_.peek();
+    if (is_name(first)) return named(depth);
+    if (depth < 2 && lexer_.accept("{")) return enclosed(Kind::Vector, first.text, operands(2), "}");
+    if (depth == 0 && lexer_.accept("[")) return address(first.text);
+    if (depth == 0 && opcode_ == "call" && lexer_.accept("(")) {
+      return enclosed(Kind::List, first.text, lexer_.at(")") ? std::vector<Operand>() : operands(1), ")");
+    }
+    if ((first.text == "!" || first.text == "-") && is_name(lexer_.peek_second())) {
+      lexer_.next();
+      Operand operand = named(depth);
+      (first.text == "!" ? operand.inverted : operand.negated) = true;
+      return operand;
+    }
+    return {.kind = Kind::Immediate, .value = parse_expression(lexer_), .text = first.text};
+  }
+
+  Operand enclosed(Kind kind, std::string_view place, std::vector<Operand> elements, std::string_view closer) {
+    lexer_.expect(closer);
+    return {.kind = kind, .text = place, .elements = std::move(elements)};
+  }
+
+  Operand address(std::string_view place) {
+    Operand address{.kind = Kind::Address, .text = place, .elements = {operand(1)}};
+    address.value.bits = parse_offset(lexer_);
+    while (lexer_.accept(",")) address.elements.push_back(operand(1));
+    lexer_.expect("]");
+    lexer_.accept(".unified");
+    return address;
+  }
+
+  Operand declared(std::string_view name) {
+    std::optional<Operand> found = scopes_.find(name);
+    if (!found) lexer_.fail_at(name, quote(name) + " is not declared");
+    found->text = name;
+    for (Operand& element : found->elements) element.text = name;
+    return std::move(*found);
+  }
+
+  Operand named(unsigned depth) {
+    const std::string_view name = lexer_.next().text;
+    if (name == "_") return {.kind = Kind::Sink, .text = name};
+    const bool may_be_label = depth == 0 && (opcode_ == "bra" || opcode_ == "brx" || opcode_ == "call");
+    if (may_be_label && (opcode_ == "bra" || !scopes_.find(name))) {
+      return {.kind = Kind::Label, .index = scopes_.use_label(name), .text = name};
+    }
+    Operand operand = declared(name);
+    if (operand.kind == Kind::Vector && lexer_.at(Token::Kind::Dotted)) operand = component(operand);
+    if (operand.kind == Kind::Register && lexer_.at(Token::Kind::Dotted)) {
+      operand.selector = lexer_.next().text.substr(1);
+    }
+    if (operand.kind == Kind::LocalVariable || operand.kind == Kind::ModuleVariable) return displaced(operand, depth);
+    return operand;
+  }
+
+  Operand component(const Operand& vector) {
+    const std::string_view name = lexer_.peek().text;
+    const size_t found = name.size() == 2 ? std::string_view("xyzwrgba").find(name[1]) : std::string_view::npos;
+    if (found == std::string_view::npos || found % 4 >= vector.elements.size()) {
+      lexer_.unexpected("a component of " + quote(vector.text));
+    }
+    lexer_.next();
+    return vector.elements[found % 4];
+  }
+
+  // variable+bytes, or array[index], which is an access unless the instruction takes addresses.
+  Operand displaced(Operand operand, unsigned depth) {
+    if (!lexer_.accept("[")) {
+      operand.value.bits = parse_offset(lexer_);
+      return operand;
+    }
+    if (is_name(lexer_.peek())) {
+      lexer_.fail_at(lexer_.peek().text, "a register as an array's index is not supported", Failure::Unsupported);
+    }
+    const Variable& array =
+        operand.kind == Kind::LocalVariable ? body_.variables[operand.index] : module_.variables[operand.index];
+    operand.value.bits = parse_integer(lexer_) * array.element_bytes();
+    lexer_.expect("]");
+    if (depth != 0 || opcode_ == "mov" || opcode_ == "cvta") return operand;
+    return {.kind = Kind::Address, .text = operand.text, .elements = {operand}};
+  }
+
+  const Module& module_;
+  Lexer lexer_;
+  Body body_;
+  Scopes scopes_;
+  std::unordered_map<std::string_view, const Spelling*> spellings_;
+  std::vector<std::string_view> words_;
+  std::string key_;
+  std::string_view opcode_;
+  uint32_t source_file_ = 0;
+  uint32_t source_line_ = 0;
+};
+
+}  // namespace
+
+Body parse_body(const Module& module, const Function& function) {
+  if (!module.narrow_addresses.empty()) {
+    module.text.fail_at(module.narrow_addresses, "'.address_size 32' is not supported", Failure::Unsupported);
+  }
+  return BodyParser(module, function).run(function.signature);
+}
+
+void parse_statics(const Module& module, const Function& function, const std::function<void(Variable&&)>& declare) {
+  // A state space is a suffix if a name or another suffix comes before it.
+  Token previous;
+  for (Lexer lexer(module.text, function.body, function.body_line); !lexer.at(Token::Kind::End);) {
+    const bool is_extern = previous.text == ".extern";
+    const bool starts_statement = previous.kind != Token::Kind::Word && previous.kind != Token::Kind::Dotted;
+    if ((starts_statement || is_extern) && (lexer.at(".global") || lexer.at(".const"))) {
+      parse_variables(lexer, module, is_extern ? Linkage::Extern : Linkage::Internal,
+                      [&](Variable&& variable, std::optional<uint32_t> range) {
+                        if (!range) declare(std::move(variable));
+                      });
+      previous = {};
+    } else {
+      previous = lexer.next();
+    }
+  }
+}
+
+}  // namespace softwarp::ptx

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+
+#include "ptx/instruction.hpp"
+#include "ptx/module.hpp"
+#include "ptx/spelling.hpp"
+
+namespace softwarp::ptx {
+
+struct Label {
+  enum class Kind : uint8_t { Undefined, Code, BranchTargets, CallTargets, Prototype };
+  Kind kind = Kind::Undefined;
+  std::string_view name;
+  bool is_used = false;
+  uint32_t position = 0;          // of the instruction after a Code label
+  std::vector<uint32_t> targets;  // Code labels, or the module's functions
+  Signature prototype;
+};
+
+// A function's statements, checked against the table of forms. Scopes are gone, and only registers in use are listed.
+struct Body {
+  std::vector<Type> registers;
+  std::vector<Variable> variables;  // a kernel's parameters come first
+  std::vector<Operand> parameters;  // what holds each of the signature's
+  std::vector<Operand> results;
+  std::vector<Label> labels;
+  std::vector<Instruction> instructions;
+  std::deque<Spelling> spellings;
+};
+
+Body parse_body(const Module& module, const Function& function);
+
+// For the indexer: gives `declare` the .global and .const variables in a function, and checks nothing else.
+void parse_statics(const Module& module, const Function& function, const std::function<void(Variable&&)>& declare);
+
+}  // namespace softwarp::ptx
