@@ -46,6 +46,7 @@ FloatMode visit(Fields& f, FloatMode m) {
   m.relations = f.choice(m.relations, "- eq gt ge lt le ne num nan equ gtu geu ltu leu neu true");
   m.rounding = f.choice(m.rounding, kRoundings);
   m.ftz = f.flag(m.ftz, "ftz");
+  m.ftz_is_optional = f.flag(m.ftz_is_optional, "optional");
   m.contractible = f.flag(m.contractible, "contractible");
   return m;
 }

@@ -41,7 +41,7 @@ inline Flushing flushing(const Function& function, const Inst& inst) {
     return Flushing::Either;
   }
   const auto mode = inst.attribute.as<FloatMode>();
-  if (inst.op == Op::FToHalf && mode.rounding <= Rounding::Zero) return Flushing::Either;
+  if (mode.ftz_is_optional || (inst.op == Op::FToHalf && mode.rounding <= Rounding::Zero)) return Flushing::Either;
   const bool is_single = function.type(inst.args[0]) == Type::B32 || inst.op == Op::FTrunc;
   return mode.ftz && is_single ? Flushing::On : Flushing::Off;
 }

@@ -229,7 +229,8 @@ LaneFunction function_on(LaneOperation operation) {
 
 LaneOperation lane_operation(const Function& function, const Inst& inst) {
   const auto mode = inst.attribute.as<FloatMode>();
-  const uint8_t variant = inst.op == Op::FCmp ? mode.relations : inst.op == Op::Dp4a ? inst.attribute.bits() : mode.ftz;
+  const bool ftz = mode.ftz && !mode.ftz_is_optional;
+  const uint8_t variant = inst.op == Op::FCmp ? mode.relations : inst.op == Op::Dp4a ? inst.attribute.bits() : ftz;
   return {inst.op, function.type(inst.result()), function.type(inst.args.back()), variant};
 }
 

@@ -21,7 +21,8 @@ bool passes_on(const Inst& inst) {
   return inst.op == Op::Select || inst.op == Op::FNeg || inst.op == Op::FAbs || inst.op == Op::FFlush;
 }
 
-bool ignores_payloads(const Inst& inst, size_t operand) {
+bool ignores_payloads(const Function& function, const Inst& inst, size_t operand) {
+  if (inst.op == Op::And && function.is_constant(inst.args[1])) return (function.bits(inst.args[1]) & 0x807fffff) == 0;
   if (is_float_mma(inst)) {
     const auto shape = inst.attribute.as<MmaShape>();
     return shape.c == Element::F32 && !shape.sparse && operand >= inst.args.size() - inst.result_count;
@@ -65,7 +66,7 @@ void canonicalize_nans(Function& function) {
     for (const Inst& inst : block.insts) {
       for (size_t i = inst.op == Op::Select; i < inst.args.size(); ++i) {
         if (passes_on(inst)) connect(inst.args[i], inst.result());
-        if (!passes_on(inst) && !ignores_payloads(inst, i)) is_seen[inst.args[i]] = true;
+        if (!passes_on(inst) && !ignores_payloads(function, inst, i)) is_seen[inst.args[i]] = true;
       }
       if (passes_on(inst) || inst.op == Op::SToF || inst.op == Op::UToF) continue;
       for (unsigned i = 0; i < inst.result_count; ++i)
@@ -85,7 +86,8 @@ void canonicalize_nans(Function& function) {
   const auto needs_tight_sources = [&](Value value) { return is_exact[value] && is_seen[value]; };
   rewrite(function, [&](Rewriter& b, Inst& inst) {
     for (size_t i = 0; i < inst.args.size(); ++i) {
-      if (passes_on(inst) ? needs_tight_sources(inst.result()) : !ignores_payloads(inst, i)) tighten(b, inst.args[i]);
+      if (passes_on(inst) ? needs_tight_sources(inst.result()) : !ignores_payloads(function, inst, i))
+        tighten(b, inst.args[i]);
     }
     return false;
   });
