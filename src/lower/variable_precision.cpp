@@ -32,9 +32,10 @@ VariablePrecision::VariablePrecision(Context& c)
       least_normal_(c.add(least_, c.sub(significand_, 1))),
       limit_(c.special(ir::Special::ExponentMax)) {}
 
-Value VariablePrecision::largest() {
+Value VariablePrecision::largest(Type type) {
   const Floats f(c_);
-  return f.op(Op::FTrunc, {f.sub(double_power(c_, limit_), double_power(c_, c_.sub(limit_, significand_)))});
+  const Value value = f.sub(double_power(c_, limit_), double_power(c_, c_.sub(limit_, significand_)));
+  return type == Type::B64 ? value : f.op(Op::FTrunc, {value});
 }
 
 Value VariablePrecision::remember(Value value, Value in_format) {
@@ -58,7 +59,7 @@ Value VariablePrecision::cut(Value value) {
   const Value all_worthy = c.bit_or(c.eq(least_, c.u32(kLeast)), c.eq(least_normal_, c.u32(kLeastNormal)));
 
   const Value kept = c.bit_and(value, c.select(all_worthy, leading, c.bit_and(leading, worthy)));
-  const Value limited = merge(c, c.min_u(c.bit_and(kept, ~kSign), largest()), value, c.u32(kSign));
+  const Value limited = merge(c, c.min_u(c.bit_and(kept, ~kSign), largest(Type::B32)), value, c.u32(kSign));
   const Value finite = c.select(c.eq(limit_, kLimit), kept, limited);
   return remember(value, c.select(c.lt_u(size, kInfinity), finite, value));
 }
@@ -72,15 +73,15 @@ Value VariablePrecision::round(Value value) {
       f.mul(c.max_u(power, double_power(c, least_normal_)), double_power(c, c.sub(c.u32(1), significand_)));
   const Value inverse = c.sub(c.f64(0x1p1023), last_place);
   const Value rounded = f.mul(f.rounding(c.rounding()).round(f.mul(value, inverse)), last_place);
-  const Value result = f.op(Op::FTrunc, {rounded});
 
   const Value outward = c.choose<Value>(
       {{"rz", c.boolean(false)}, {"rm", f.holds(value, ir::kLess, 0.0)}, {"rp", f.holds(value, ir::kGreater, 0.0)}},
       c.boolean(true));
   const Value is_infinite = c.bit_or(outward, f.holds(f.abs(value), ir::kEqual, INFINITY));
-  const Value beyond = merge(c, c.select(is_infinite, c.u32(kInfinity), largest()), result, c.u32(kSign));
-  const Value limited = c.select(f.holds(f.abs(result), ir::kGreater, largest()), beyond, result);
-  return remember(limited, limited);
+  const Value most = largest(Type::B64);
+  const Value beyond = merge(c, c.select(is_infinite, c.f64(INFINITY), most), value, c.f64(-0.0));
+  const Value result = f.op(Op::FTrunc, {c.select(f.holds(f.abs(rounded), ir::kGreater, most), beyond, rounded)});
+  return remember(result, result);
 }
 
 // Rounds to nearest by adding, and then taking away, a number whose last place is the format's. That number would
@@ -105,7 +106,7 @@ Value VariablePrecision::apply_in_single(Op op, Value a, Value b) {
   const Value rounded = c.select(scales_down, f.mul(difference, up), difference);
 
   const Value result = c.select(f.holds(difference, ir::kEqual, 0.0), f.mul(rough, 0.0), rounded);
-  const Value overflows = c.bit_and(c.ne(limit_, kLimit), f.holds(f.abs(rounded), ir::kGreater, largest()));
+  const Value overflows = c.bit_and(c.ne(limit_, kLimit), f.holds(f.abs(rounded), ir::kGreater, largest(Type::B32)));
   return c.select(overflows, f.mul(rough, INFINITY), result);
 }
 

@@ -28,7 +28,7 @@ class VariablePrecision {
 
  private:
   Value apply_in_single(Op op, Value a, Value b);
-  Value largest();
+  Value largest(Type type);
   Value remember(Value value, Value in_format);
 
   Context& c_;

@@ -1,9 +1,7 @@
 #include "support/names.hpp"
 
-#include <cxxabi.h>
 #include <fnmatch.h>
 
-#include <cstdlib>
 #include <string_view>
 
 namespace softwarp {
@@ -18,14 +16,6 @@ std::string without_signature(std::string_view name) {
 }
 
 }  // namespace
-
-std::string demangle(const std::string& name) {
-  // Without the prefix, a kernel called "f" would be taken for the type float.
-  char* demangled = name.starts_with("_Z") ? abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr) : nullptr;
-  std::string result = demangled != nullptr ? demangled : name;
-  std::free(demangled);
-  return result;
-}
 
 bool matches_kernel(const std::string& pattern, const std::string& symbol) {
   const auto matches = [&](const std::string& name) { return fnmatch(pattern.c_str(), name.c_str(), 0) == 0; };

@@ -2,10 +2,9 @@
 
 #include <string>
 
-namespace softwarp {
+#include "support/demangle.hpp"
 
-// A C++ name as its source spells it; any other name as it is.
-std::string demangle(const std::string& name);
+namespace softwarp {
 
 // Whether a shell pattern matches a kernel's symbol, its demangled form, or that without return type and parameters.
 bool matches_kernel(const std::string& pattern, const std::string& symbol);

@@ -11,6 +11,7 @@
 #include "device/context.hpp"
 #include "device/graph/capture.hpp"
 #include "device/properties.hpp"
+#include "support/settings.hpp"
 
 namespace softwarp::device {
 namespace {
@@ -57,17 +58,18 @@ void LaunchRequest::set_attribute(CUlaunchAttributeID id, const CUlaunchAttribut
 
 exec::Precision read_precision() {
   constexpr exec::Precision kWidest;
-  exec::Precision precision;
+  exec::Precision precision = settings().precision.value_or(kWidest);
   // One pass instead of three calls of getenv, since this is part of every launch.
   for (char** entry = environ; entry && *entry; ++entry) {
     if ((*entry)[0] != 'V' || (*entry)[1] != 'F') continue;
-    read_variable(*entry, "VF_SIGNIFICAND", 1, kWidest.significand, precision.significand);
+    read_variable(*entry, "VF_SIGNIFICAND", 2, kWidest.significand, precision.significand);
     read_variable(*entry, "VF_EXPONENT_MIN", kWidest.exponent_min, kWidest.exponent_max, precision.exponent_min);
     read_variable(*entry, "VF_EXPONENT_MAX", kWidest.exponent_min, kWidest.exponent_max, precision.exponent_max);
   }
-  if (precision.exponent_min > precision.exponent_max) {
-    fail(Failure::InvalidInput, "VF_EXPONENT_MIN is {}, which is above VF_EXPONENT_MAX, {}", precision.exponent_min,
-         precision.exponent_max);
+  if (const int least = precision.exponent_min + precision.significand - 1; precision.exponent_max < least) {
+    fail(Failure::InvalidInput,
+         "VF_EXPONENT_MAX is {}, but must be at least {} for {} bits and a VF_EXPONENT_MIN of {}",
+         precision.exponent_max, least, precision.significand, precision.exponent_min);
   }
   return precision;
 }

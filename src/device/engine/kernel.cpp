@@ -4,6 +4,8 @@
 
 #include "device/engine/variant.hpp"
 #include "ir/passes/passes.hpp"
+#include "support/names.hpp"
+#include "support/settings.hpp"
 #include "support/vectorize.hpp"
 
 namespace softwarp::device {
@@ -25,7 +27,8 @@ Kernel::Forms& Kernel::forms() {
   const std::lock_guard lock(mutex_);
   if (forms_) return *forms_;
   if (!has_avx2()) fail(Failure::Unsupported, "this processor lacks AVX2 or FMA, which Softwarp needs");
-  ir::Unit unit = program_->lower(index_);
+  const bool is_narrowed = settings().precision && matches_kernel(settings().kernel, info().name);
+  ir::Unit unit = program_->lower(index_, {.variable_precision = is_narrowed});
   ir::prepare(unit, false);
   const KernelResources resources{unit.static_shared_bytes, unit.functions[0].frame_bytes};
   forms_ = std::make_unique<Forms>(Forms{std::make_shared<PreparedKernel>(std::move(unit)), resources, {}});
