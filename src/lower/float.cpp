@@ -80,11 +80,10 @@ void lower_float_div(Context& c) {
   set_result(c, divide(c, a, b));
 }
 
+// ptxas accepts .ftz on the rounded binary64 forms, where a GPU flushes nothing.
 void lower_rcp(Context& c) {
   const Value a = source(c, 1);
-  const Value one = Floats(c).like(a, 1);
-  if (is_double(c) && c.has("ftz")) return c.set(0, flush_double(c, divide(c, one, flush_double(c, a))));
-  set_result(c, divide(c, one, a));
+  set_result(c, divide(c, Floats(c).like(a, 1), a));
 }
 
 void lower_sqrt(Context& c) {
@@ -115,6 +114,10 @@ void lower_copysign(Context& c) {
   c.set(0, merge(c, c.source(2), sign, Floats(c).like(sign, -0.0)));
 }
 
-void lower_float_min_max(Context& c) { c.set(0, min_max(c, floats_of(c), source(c, 1), source(c, 2))); }
+void lower_float_min_max(Context& c) {
+  const Value a = source(c, 1);
+  const Value b = source(c, 2);
+  c.set(0, min_max(c, floats_of(c), a, b, c.bit_xor(a, b)));
+}
 
 }  // namespace softwarp::lower

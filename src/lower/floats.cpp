@@ -70,10 +70,10 @@ Value Floats::saturate(Value a) const {
   return b_.select(either_way().holds(a, ir::kLess, 1.0), a, like(a, 1));
 }
 
-Value min_max(Context& c, const Floats& f, Value a, Value b) {
+Value min_max(Context& c, const Floats& f, Value a, Value b, Value signs) {
   const Op op = c.opcode() == "min" ? Op::FMin : Op::FMax;
   Value result = c.has("abs") ? f.op(op, {f.abs(a), f.abs(b)}) : f.op(op, {a, b});
-  if (c.has("xorsign")) result = c.select(f.is_nan(result), result, merge(c, result, c.bit_xor(a, b), c.u32(kSign)));
+  if (c.has("xorsign")) result = c.select(f.is_nan(result), result, merge(c, result, signs, c.u32(kSign)));
   return c.has("NaN") ? c.select(f.holds(a, ir::kUnordered, b), c.u32(kBinary32.nan()), result) : result;
 }
 

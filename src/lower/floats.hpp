@@ -55,8 +55,8 @@ class Floats {
   ir::FloatMode mode_;
 };
 
-// min or max, with the instruction's .NaN and .xorsign.abs.
-Value min_max(Context& c, const Floats& f, Value a, Value b);
+// min or max, with the instruction's .NaN and .xorsign.abs. The top bit of `signs` is the sign for .xorsign.
+Value min_max(Context& c, const Floats& f, Value a, Value b, Value signs);
 
 // The binary32 function that the opcode names: rsqrt, sin, cos, lg2, ex2 or tanh.
 Value approximate(const Floats& f, std::string_view opcode, Value x);

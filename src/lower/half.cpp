@@ -40,7 +40,7 @@ class Element {
       const Value is_tiny = f.holds(f.abs(value), ir::kLess, 0x1p-14 - 0x1p-26);
       value = c_.select(is_tiny, f.mul(value, 0.0), value);
     }
-    const Value bits = narrow(c_, value, format_, c_.rounding());
+    const Value bits = narrow(c_, value, format_);
     return c_.has("relu") ? c_.max_s(bits, 0) : bits;
   }
 
@@ -96,11 +96,7 @@ void lower_half_mul(Context& c) {
 
 void lower_half_fma(Context& c) {
   set_elements(c, [&](const Element& e) {
-    const Value x = e.source(1);
-    const Value y = e.source(2);
-    const Value z = e.source(3);
-    const bool is_directed = c.rounding() != Rounding::Nearest;
-    const Value sum = is_directed ? e.floats().rounding(c.rounding()).fma(x, y, z) : e.fma(x, y, z);
+    const Value sum = e.fma(e.source(1), e.source(2), e.source(3));
     if (!c.has("oob")) return sum;
     const auto is_outside = [&](size_t operand) { return c.eq(c.bit_and(e.bits(operand), INT16_MAX), kOutOfBounds); };
     return c.select(c.bit_or(is_outside(1), is_outside(2)), c.f32(0), sum);
@@ -118,7 +114,11 @@ void lower_half_abs_neg(Context& c) {
 }
 
 void lower_half_min_max(Context& c) {
-  set_elements(c, [&](const Element& e) { return min_max(c, e.floats(), e.source(1), e.source(2)); });
+  set_elements(c, [&](const Element& e) {
+    // Widening may lose the sign of a NaN.
+    const Value signs = c.shl(c.resize(c.bit_xor(e.bits(1), e.bits(2)), Type::B32), 16);
+    return min_max(c, e.floats(), e.source(1), e.source(2), signs);
+  });
 }
 
 // Results that binary32 would flush are zero in f16 too.

@@ -1,4 +1,4 @@
-# Cases whose results were recorded on an NVIDIA H100, run through the driver API in each engine.
+# Cases whose results were recorded on NVIDIA Hopper GPUs, run through the driver API in each engine.
 include(CudaHeaders)
 
 file(GLOB programs CONFIGURE_DEPENDS programs/*.cu)

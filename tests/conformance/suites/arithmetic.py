@@ -21,6 +21,10 @@ from case import Case
 
 OUT_OF_BOUNDS = 0x7FF7
 
+# ptxas 13.0 gets these wrong, so a GPU has no result to agree with: it finds a sign bit in a zero, drops the guard, and
+# turns the integer that the guard keeps into a float.
+MISCOMPILED = {"bfe.s32-fixed_bc", "testp.normal.f32-guarded", "set.le.f32.s32-guarded"}
+
 
 def video(s: Spelling) -> Form:
     """Flags: selectors, as in `isa`; `na`, `nb` and `nc` negate that operand."""
@@ -177,7 +181,7 @@ TABLES: dict[Builder, dict[str, int]] = {
         f"{{add,sub,mul,fma,mad,div,rcp,sqrt}}.{ROUND}.f64 rcp.{ROUND}.ftz.f64": 8,
         "{min,max}{,.ftz}{,.NaN}{,.xorsign.abs}.{f32,f16,f16x2} {min,max}{,.NaN}{,.xorsign.abs}.{bf16,bf16x2}": 20,
         "{add,sub,mul}{,.rn}{,.ftz}{,.sat}.{f16,f16x2} fma.rn{,.ftz}{,.sat,.relu}.{f16,f16x2}": 14,
-        f"fma.{ROUND}{{,.relu}}.{{bf16,bf16x2}} {{add,sub,mul}}.rn.{{bf16,bf16x2}} {{abs,neg}}.ftz.{{f16,f16x2}}": 12,
+        f"fma.rn{{,.relu}}.{{bf16,bf16x2}} {{add,sub,mul}}.rn.{{bf16,bf16x2}} {{abs,neg}}.ftz.{{f16,f16x2}}": 12,
         f"{{add,sub,mul,fma,div}}.{{rn,rm}}{{.f32,.ftz.f32,.f64}}-{USES}": 30,
         f"{{min,max,copysign}}.{{f32,f64}}-{USES} {{abs,neg,sqrt.rn,rcp.rz}}.{{f32,f64}}-{UNARY_USES}": 14,
         f"{{add,mul,fma.rn,max}}.{{f16,f16x2,bf16,bf16x2}}-{REGISTER_USES}": 8,
@@ -224,6 +228,7 @@ TABLES: dict[Builder, dict[str, int]] = {
 
 def forms(exhaustive: bool) -> Iterator[tuple[str, Form]]:
     known = {text for table in isa.TABLES.values() for patterns in table.values() for text in expand(patterns)}
+    known |= MISCOMPILED
     for builder, table in TABLES.items():
         prefix = "mul+" if builder is contracted else ""
         for patterns, count in table.items():
