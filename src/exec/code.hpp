@@ -29,6 +29,7 @@ class Code {
   bool flushes = false;  // it expects the processor to flush subnormals
   // It needs no scheduler: given the first warp, run() takes the whole block to its end.
   bool runs_whole_blocks = false;
+  bool places_accesses = true;  // if not, Block::site may be that of an earlier access than the one that faults
 };
 
 }  // namespace softwarp::exec

@@ -34,6 +34,7 @@ constexpr std::optional<SpecialField> field_of(ir::Special which) {
     case Special::ExponentMin:
     case Special::ExponentMax: return in_launch(offsetof(Launch, precision) + axis(Special::Significand));
     case Special::Warp: return SpecialField{Owner::Warp, offsetof(Warp, index)};
+    case Special::LocalMemory: return SpecialField{Owner::Warp, offsetof(Warp, local)};
     case Special::Processor: return in_block(offsetof(Block, processor));
     case Special::ProcessorCount: return in_launch(offsetof(Launch, processor_count));
     case Special::DynamicSharedBytes: return in_launch(offsetof(Launch, dynamic_shared_bytes));

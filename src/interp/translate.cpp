@@ -160,7 +160,7 @@ class Translator {
 std::unique_ptr<exec::Code> translate(Function kernel) {
   auto program = std::make_unique<Program>();
   program->function = std::move(kernel);
-  expand_waits(program->function, false);
+  expand_waits(program->function, block_id(0));
   Translator(*program).run();
   return program;
 }

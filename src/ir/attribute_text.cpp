@@ -112,7 +112,7 @@ Attribute visit(Fields& f, AttributeKind kind, Attribute a) {
                       "thread_x thread_y thread_z block_size_x block_size_y block_size_z block_x block_y block_z "
                       "grid_size_x grid_size_y grid_size_z lane warp processor processor_count dynamic_shared_bytes "
                       "local_bytes significand exponent_min exponent_max "
-                      "shared_window constant_bank parameters grid_id grid_workspace");
+                      "shared_window constant_bank parameters grid_id grid_workspace local_memory");
     case AttributeKind::Failure:
       return f.choice(
           a.as<Failure>(),

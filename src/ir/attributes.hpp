@@ -90,6 +90,7 @@ enum class Special : uint8_t {
   Parameters,
   GridId,
   GridWorkspace,
+  LocalMemory,  // the host address of the warp's, as the JIT lays it out
 };
 
 struct ParamField {

@@ -127,16 +127,20 @@ struct Table {
 };
 
 // Where the lanes of a LoadLanes or StoreLanes reach: lane l at base[group[l]] + offset[l]. The bases are the same in
-// all lanes. An indexed access has one base, and then an operand that each lane extends, scales and adds.
+// all lanes. An indexed access has one base, and then an operand that each lane sign-extends, scales and adds.
 struct Layout {
   Access access;
   uint8_t bases = 1;
-  uint8_t alignment = 1;    // that the bases' sum with any offset must have
   uint8_t index_scale = 0;  // 0 if there is no index
-  bool index_is_signed = false;
   std::array<uint8_t, kWarpSize> group{};
   std::array<int64_t, kWarpSize> offset{};
 
+  bool has_one_address() const {
+    for (const int64_t each : offset) {
+      if (each != offset[0]) return false;
+    }
+    return address_operands() == 1;
+  }
   unsigned address_operands() const { return bases + (index_scale != 0); }
 };
 

@@ -118,9 +118,7 @@ class Parser {
     Layout& layout = function().layouts.emplace_back();
     layout.access = parse_attribute(AttributeKind::Access, words.take()).as<Access>();
     layout.bases = words.number_after("bases");
-    layout.alignment = words.number_after("alignment");
     layout.index_scale = words.number_after("scale");
-    layout.index_is_signed = words.number_after("signed");
     for (unsigned lane = 0; lane < kWarpSize; ++lane) {
       layout.group[lane] = words.number();
       layout.offset[lane] = int64_t(words.number());

@@ -43,9 +43,8 @@ class Printer {
   }
 
   void print_layout(const Layout& layout) {
-    text_ += fmt::format("layout {} bases {} alignment {} scale {} signed {:d}",
-                         print_attribute(AttributeKind::Access, layout.access), layout.bases, layout.alignment,
-                         layout.index_scale, layout.index_is_signed);
+    text_ += fmt::format("layout {} bases {} scale {}", print_attribute(AttributeKind::Access, layout.access),
+                         layout.bases, layout.index_scale);
     for (unsigned lane = 0; lane < kWarpSize; ++lane) {
       text_ += fmt::format(" {}:{}", layout.group[lane], layout.offset[lane]);
     }

@@ -1,17 +1,61 @@
 #include "jit/compiler.hpp"
 
-namespace softwarp::jit {
+#include <chrono>
 
-Specialization Specialization::of(const exec::Launch& launch, bool) { return {launch.block}; }
-std::unique_ptr<exec::Code> load_cached(const ir::Function&, const Specialization&) { return nullptr; }
-std::unique_ptr<exec::Code> compile(const ir::Function&, const Specialization&) {
-  fail(Failure::Unsupported, "this build has no JIT");
+#include "ir/text.hpp"
+#include "jit/backend.hpp"
+#include "jit/build_id.hpp"
+#include "jit/cache.hpp"
+#include "support/demangle.hpp"
+#include "support/settings.hpp"
+
+namespace softwarp::jit {
+namespace {
+
+std::string cache_key(const ir::Function& kernel, const Specialization& s) {
+  std::string key =
+      build_id() + fmt::format("{} {} {} {} {} {} {} {} {} {} {}\n", target().cpu, target().features, s.block.x,
+                               s.block.y, s.block.z, s.precision.significand, s.precision.exponent_min,
+                               s.precision.exponent_max, s.has_huge_allocations, s.has_long_grid, s.is_shuffled);
+  key += ir::print(kernel);
+  // Faults name these.
+  for (const ir::Block& block : kernel.blocks) {
+    for (const ir::Inst& inst : block.insts) key.append(reinterpret_cast<const char*>(&inst.site), sizeof inst.site);
+  }
+  return key;
 }
-std::string final_ir(const ir::Function&, const Specialization&) {
-  fail(Failure::Unsupported, "this build has no JIT");
+
+}  // namespace
+
+Specialization Specialization::of(const exec::Launch& launch, bool reads_precision) {
+  return {launch.block, reads_precision ? launch.precision : exec::Precision{}, launch.has_huge_allocations,
+          launch.grid.x >= kLongGrid, settings().shuffle.has_value()};
 }
-std::string assembly(const ir::Function&, const Specialization&) {
-  fail(Failure::Unsupported, "this build has no JIT");
+
+std::unique_ptr<exec::Code> load_cached(const ir::Function& kernel, const Specialization& specialization) {
+  const std::optional<std::string> object =
+      settings().cache ? Cache().find(cache_key(kernel, specialization)) : std::nullopt;
+  if (!object) return nullptr;
+  if (settings().verbose) report(fmt::format("loaded {} from the cache", demangle(kernel.name)));
+  return load_object(*object);
+}
+
+std::unique_ptr<exec::Code> compile(const ir::Function& kernel, const Specialization& specialization) {
+  const auto start = std::chrono::steady_clock::now();
+  const std::string object = generate(plan_kernel(kernel, specialization, target().machine), Output::Object);
+  std::unique_ptr<exec::Code> code = load_object(object);
+  if (settings().cache) Cache().store(cache_key(kernel, specialization), object);
+  const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
+  if (settings().verbose) report(fmt::format("compiled {} in {:.3f} s", demangle(kernel.name), time.count()));
+  return code;
+}
+
+std::string final_ir(const ir::Function& kernel, const Specialization& specialization) {
+  return ir::print(plan_kernel(kernel, specialization, target().machine).function);
+}
+
+std::string assembly(const ir::Function& kernel, const Specialization& specialization) {
+  return generate(plan_kernel(kernel, specialization, target().machine), Output::Assembly);
 }
 
 }  // namespace softwarp::jit

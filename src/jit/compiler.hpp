@@ -9,6 +9,8 @@ namespace softwarp::jit {
 
 // What compiled code takes for granted about its launches.
 struct Specialization {
+  static constexpr uint32_t kLongGrid = 1 << 20;
+
   exec::Dim3 block;
   exec::Precision precision;
   bool has_huge_allocations = false;
@@ -16,6 +18,7 @@ struct Specialization {
   bool is_shuffled = false;    // so that the scheduler, not the code, must order the warps
 
   static Specialization of(const exec::Launch& launch, bool reads_precision);
+  unsigned warps() const { return (block.volume() + ir::kWarpSize - 1) / ir::kWarpSize; }
   bool operator==(const Specialization&) const = default;
 };
 

@@ -109,7 +109,8 @@ class Worker {
     text += fmt::format(", block ({},{},{})", block.index.x, block.index.y, block.index.z);
     if (failure != Failure::Deadlock && !is_between_turns_) {
       text += fmt::format(", warp {}", block.running->index);
-      if (block.site) text += fmt::format(", at {}", grid_.unit.describe(block.site));
+      const bool is_exact = running_->code()->places_accesses || failure != Failure::IllegalAddress;
+      if (block.site) text += fmt::format(", {} {}", is_exact ? "at" : "near", grid_.unit.describe(block.site));
     }
     if ((failure == Failure::Deadlock || failure == Failure::Timeout) && !running_->code()->runs_whole_blocks) {
       text += running_->scheduler().describe_waits([&](uint32_t site) { return grid_.unit.describe(site); });

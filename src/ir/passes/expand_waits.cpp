@@ -54,10 +54,11 @@ Value wait_at_barrier(Rewriter& b, const Inst& barrier) {
 
 }  // namespace
 
-void expand_waits(Function& function, bool are_present) {
+void expand_waits(Function& function, BlockId first_unsure) {
   rewrite(function, [&](Rewriter& b, const Inst& inst) {
     if (inst.op == Op::Barrier) b.replace(inst.result(), wait_at_barrier(b, inst));
-    if (inst.op == Op::Sync) b.replace(inst.result(), are_present ? exchange_in_place(b, inst) : exchange(b, inst));
+    if (inst.op == Op::Sync)
+      b.replace(inst.result(), b.block() < first_unsure ? exchange_in_place(b, inst) : exchange(b, inst));
     return inst.op == Op::Barrier || inst.op == Op::Sync;
   });
   order_blocks(function);

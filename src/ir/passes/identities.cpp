@@ -77,7 +77,8 @@ class Identities {
 
   static bool is_flushed(const Expression& e) {
     if (e.op == Op::FFlush || e.op == Op::SToF || e.op == Op::UToF || e.op == Op::HalfToF) return true;
-    return info(e.op).attribute == AttributeKind::Float && e.attribute.as<FloatMode>().ftz;
+    const auto mode = e.attribute.as<FloatMode>();
+    return info(e.op).attribute == AttributeKind::Float && mode.ftz && !mode.ftz_is_optional;
   }
 
   Result add() {
@@ -131,6 +132,12 @@ class Identities {
     if (!(v_.ones(a_) & ~*c_)) return a_;
     if (const auto earlier = constant_of(inner_, Op::And)) return v_.make(Op::And, inner_.args[0], *earlier & *c_);
     if (const Result part = deciding_operand(inner_, *c_)) return v_.make(Op::And, *part, b_);
+    // Tests of alignment come down to the pointer that the address began with.
+    if (inner_.op == Op::Add && *c_ < 32) {
+      const Value low = v_.make(Op::And, inner_.args[0], std::bit_ceil(*c_ + 1) - 1);
+      const Value other = v_.make(Op::And, inner_.args[1], std::bit_ceil(*c_ + 1) - 1);
+      if (v_.known(low) == 0 || v_.known(other) == 0) return v_.make(Op::And, v_.make(Op::Or, low, other), b_);
+    }
     return std::nullopt;
   }
 

@@ -53,8 +53,8 @@ void canonicalize_nans(Function& function);
 void insert_yields(Function& function);
 
 // Replaces Sync and Barrier with Suspend and the mailbox. A Sync whose members are present does not suspend;
-// `are_present` says that they always are.
-void expand_waits(Function& function, bool are_present);
+// they always are in the blocks before `first_unsure`.
+void expand_waits(Function& function, BlockId first_unsure);
 
 // Values leave a loop only as parameters of the blocks that it exits to, since lanes leave at different times.
 void close_loops(Function& function);

@@ -59,6 +59,14 @@ void ValueNumbering::keep(Inst inst) {
   output_->push_back(std::move(inst));
 }
 
+bool ValueNumbering::has_passed(Value predicate) {
+  const auto [entry, is_new] = available_.try_emplace({.op = Op::Trap, .args = {predicate}}, predicate, block_);
+  BlockId& home = entry->second.second;
+  if (!is_new && dominators_.dominates(home, block_)) return true;
+  home = block_;
+  return false;
+}
+
 Value ValueNumbering::make(Op op, Type type, std::initializer_list<Value> args, Attribute attribute) {
   Expression expression{op, type, uint8_t(args.size()), {}, attribute};
   std::copy(args.begin(), args.end(), expression.args.begin());

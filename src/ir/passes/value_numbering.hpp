@@ -32,6 +32,9 @@ class ValueNumbering {
   // Appends an instruction as it is.
   void keep(Inst inst);
 
+  // Whether an earlier Trap on this predicate has shown it to be false here. Afterwards, one has.
+  bool has_passed(Value predicate);
+
   // The simplest value that equals the expression: a constant, an earlier value or a new one.
   Value make(Expression expression);
   Value make(Op op, Type type, std::initializer_list<Value> args, Attribute attribute = {});

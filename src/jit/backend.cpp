@@ -1,0 +1,120 @@
+#include "jit/backend.hpp"
+
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Verifier.h>
+#include <llvm/MC/MCSubtargetInfo.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Pass.h>
+#include <llvm/Support/CommandLine.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/Target/TargetMachine.h>
+#include <llvm/TargetParser/Host.h>
+#include <llvm/TargetParser/X86TargetParser.h>
+#include <llvm/Transforms/Scalar.h>
+#include <llvm/Transforms/Utils.h>
+
+#include "jit/emit/emitter.hpp"
+#include "support/settings.hpp"
+
+namespace softwarp::jit {
+namespace {
+
+constexpr const char* kTriple = "x86_64-unknown-linux-gnu";
+
+// Our scheduler has chosen the order, and LLVM's would undo it. This LLVM is ours alone, so its options are too.
+void start_llvm() {
+  LLVMInitializeX86TargetInfo();
+  LLVMInitializeX86Target();
+  LLVMInitializeX86TargetMC();
+  LLVMInitializeX86AsmPrinter();
+  const char* const options[] = {"softwarp", "-enable-misched=false", "-pre-RA-sched=source", "-disable-lsr",
+                                 "-disable-cgp"};
+  llvm::cl::ParseCommandLineOptions(std::size(options), options, "", nullptr, "SW_LLVM");
+}
+
+llvm::StringMap<bool> features_of(const std::string& cpu) {
+  llvm::StringMap<bool> host = llvm::sys::getHostCPUFeatures();
+  if (cpu.empty()) return host;
+  if (llvm::X86::parseArchX86(cpu, true) == llvm::X86::CK_None) {
+    fail(Failure::InvalidInput, "SOFTWARP_CPU is '{}', which is no x86-64 processor that LLVM knows; try x86-64-v3",
+         cpu);
+  }
+  llvm::SmallVector<llvm::StringRef> names;
+  llvm::X86::getFeaturesForCPU(cpu, names);
+  llvm::StringMap<bool> features;
+  for (const llvm::StringRef name : names) features[name] = host.lookup(name) || !host.contains(name);
+  return features;
+}
+
+Target find_target() {
+  const llvm::StringMap<bool> features = features_of(settings().cpu);
+  Target found{settings().cpu.empty() ? llvm::sys::getHostCPUName().str() : settings().cpu, "", {}};
+  if (!features.lookup("avx2") || !features.lookup("fma") || !features.lookup("f16c")) {
+    fail(Failure::Unsupported, "the JIT needs AVX2, FMA and F16C, which {} lacks", found.cpu);
+  }
+  std::vector<std::string> flags;
+  for (const auto& feature : features) flags.push_back((feature.second ? "+" : "-") + feature.first().str());
+  std::sort(flags.begin(), flags.end());
+  for (const std::string& flag : flags) found.features += flag + ",";
+  // Otherwise LLVM gathers with a branch for each lane, which takes ages to compile.
+  found.features += "+fast-gather,-prefer-no-gather,-prefer-no-scatter";
+  if (features.lookup("avx512vl") && features.lookup("avx512bw") && features.lookup("avx512dq")) {
+    found.machine = {16, 32, true, features.lookup("avx512vnni")};
+  } else {
+    found.machine.has_vnni = features.lookup("avxvnni");
+  }
+  return found;
+}
+
+std::unique_ptr<llvm::TargetMachine> make_machine() {
+  std::string error;
+  const llvm::Target* x86 = llvm::TargetRegistry::lookupTarget(kTriple, error);
+  if (!x86) fail(Failure::Internal, "{}", error);
+  llvm::TargetOptions options;
+  options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
+  return std::unique_ptr<llvm::TargetMachine>(
+      x86->createTargetMachine(kTriple, target().cpu, target().features, options, llvm::Reloc::PIC_,
+                               llvm::CodeModel::Small, llvm::CodeGenOptLevel::Less));
+}
+
+}  // namespace
+
+const Target& target() {
+  static const Target found = find_target();
+  return found;
+}
+
+void require_llvm() { [[maybe_unused]] static const bool is_started = (start_llvm(), true); }
+
+std::string generate(const Plan& plan, Output output) {
+  require_llvm();
+  // Making one takes longer than compiling a small kernel does.
+  thread_local const std::unique_ptr<llvm::TargetMachine> machine = make_machine();
+  llvm::LLVMContext context;
+  context.setDiscardValueNames(true);
+  llvm::Module module("softwarp", context);
+  module.setTargetTriple(kTriple);
+  module.setDataLayout(machine->createDataLayout());
+  emit_kernel(plan, module);
+
+  // LLVM would abort the process on malformed IR.
+  std::string faults;
+  llvm::raw_string_ostream fault_stream(faults);
+  if (llvm::verifyModule(module, &fault_stream))
+    fail(Failure::Internal, "malformed code for {}: {}", plan.function.name, faults);
+
+  // Our own passes have done most of what LLVM's could, in far less time.
+  llvm::SmallVector<char> code;
+  llvm::raw_svector_ostream stream(code);
+  llvm::legacy::PassManager passes;
+  passes.add(llvm::createPromoteMemoryToRegisterPass());
+  passes.add(llvm::createEarlyCSEPass());
+  passes.add(llvm::createDeadCodeEliminationPass());
+  const auto kind = output == Output::Object ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile;
+  if (machine->addPassesToEmitFile(passes, stream, nullptr, kind))
+    fail(Failure::Internal, "LLVM cannot write x86-64 code");
+  passes.run(module);
+  return {code.begin(), code.end()};
+}
+
+}  // namespace softwarp::jit

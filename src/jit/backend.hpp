@@ -1,0 +1,28 @@
+// From a Plan to machine code, and from machine code to something that runs.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "jit/passes/plan.hpp"
+
+namespace softwarp::jit {
+
+// The processor that SOFTWARP_CPU names, or else the host.
+struct Target {
+  std::string cpu;
+  std::string features;
+  Machine machine;
+};
+const Target& target();
+
+// Starts LLVM, the first time.
+void require_llvm();
+
+enum class Output : uint8_t { Object, Assembly };
+std::string generate(const Plan& plan, Output output);
+
+std::unique_ptr<exec::Code> load_object(std::string_view object);
+
+}  // namespace softwarp::jit

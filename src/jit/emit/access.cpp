@@ -1,0 +1,80 @@
+#include "jit/emit/access.hpp"
+
+namespace softwarp::jit {
+
+using llvm::Value;
+
+AccessPart::AccessPart(Emitter& e, const ir::Inst& inst, unsigned part)
+    : e(e),
+      layout(e.function.layouts[inst.attribute.bits()]),
+      bytes(layout.access.bytes),
+      count(inst.result_count ? inst.result_count : inst.args.size() - 1 - layout.address_operands()),
+      element(e.getIntNTy(8 * bytes)),
+      active(e.active(inst.args[0], part)),
+      first_lane_(part * e.lanes) {
+  if (!layout.access.internal && layout.access.space != ir::Space::Local) e.note_site(inst.site, false);
+  for (unsigned i = 0; i < layout.bases; ++i)
+    bases_.push_back(e.CreateIntToPtr(e.as_integer(e.scalar(inst.args[1 + i])), e.getPtrTy()));
+  if (layout.index_scale) index_ = e.as_integer(e.part(inst.args[2], part));
+}
+
+bool AccessPart::has_stride(int64_t step) const {
+  for (unsigned lane = 1; lane < e.lanes; ++lane) {
+    if (group(lane) != group(0) || offset(lane) != offset(0) + lane * step) return false;
+  }
+  return !index_;
+}
+
+bool AccessPart::may_test_stride() const {
+  return index_ && !e.plan.is_large && !e.plan.specialization.has_huge_allocations &&
+         layout.access.space != ir::Space::Local;
+}
+
+Value* AccessPart::test_stride(int64_t step) const {
+  if (step % layout.index_scale) return e.getFalse();
+  Value* steps =
+      e.constants(index_->getType()->getScalarType(), [&](unsigned lane) { return lane * step / layout.index_scale; });
+  Value* expected = e.CreateAdd(e.splat(e.CreateExtractElement(index_, uint64_t{0})), steps);
+  return e.CreateNot(e.any(e.CreateAnd(e.CreateICmpNE(index_, expected), active)));
+}
+
+Value* AccessPart::first_pointer() const {
+  Value* start = pointer(group(0), offset(0));
+  return index_ ? e.CreateGEP(llvm::ArrayType::get(e.getInt8Ty(), layout.index_scale), start,
+                              e.CreateExtractElement(index_, uint64_t{0}))
+                : start;
+}
+
+Value* AccessPart::pointers(unsigned which) const {
+  const int64_t skip = int64_t{which} * bytes;
+  if (index_)
+    return e.CreateGEP(llvm::ArrayType::get(e.getInt8Ty(), layout.index_scale), pointer(0, offset(0) + skip), index_);
+  Value* starts = pointer(group(0), skip);
+  bool is_near = true;
+  uint32_t seen = 1U << group(0);
+  for (unsigned lane = 0; lane < e.lanes; ++lane) {
+    is_near &= offset(lane) == int32_t(offset(lane));
+    if (std::exchange(seen, seen | 1U << group(lane)) >> group(lane) & 1) continue;
+    Value* members = e.constants(e.getInt1Ty(), [&](unsigned other) { return group(other) == group(lane); });
+    starts = e.CreateSelect(members, e.splat(pointer(group(lane), skip)),
+                            starts->getType()->isVectorTy() ? starts : e.splat(starts));
+  }
+  return e.CreateGEP(e.getInt8Ty(), starts,
+                     e.constants(e.getIntNTy(is_near ? 32 : 64), [&](unsigned lane) { return offset(lane); }));
+}
+
+// Through memory, which is quicker than taking a vector apart.
+Values AccessPart::scalar_pointers(Value* idle) const {
+  e.CreateStore(e.CreateSelect(active, pointers(), e.splat(idle)), e.scratch(0))->setAlignment(llvm::Align(64));
+  Values each;
+  for (int64_t lane = 0; lane < e.lanes; ++lane)
+    each.push_back(e.CreateLoad(e.getPtrTy(), e.at(e.scratch(0), 8 * lane), true));
+  return each;
+}
+
+void AccessPart::fence_if_ordered() const {
+  if (layout.access.order != ir::Order::Weak)
+    e.CreateFence(llvm::AtomicOrdering::SequentiallyConsistent, llvm::SyncScope::SingleThread);
+}
+
+}  // namespace softwarp::jit

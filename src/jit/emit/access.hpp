@@ -1,0 +1,49 @@
+#pragma once
+
+#include "jit/emit/emitter.hpp"
+
+namespace softwarp::jit {
+
+// One part of a LoadLanes or StoreLanes: where its lanes reach.
+class AccessPart {
+ public:
+  AccessPart(Emitter& e, const ir::Inst& inst, unsigned part);
+
+  Emitter& e;
+  const ir::Layout& layout;
+  const unsigned bytes;  // of an element
+  const unsigned count;  // of elements for each lane
+  llvm::Type* const element;
+  llvm::Value* const active;
+
+  unsigned group(unsigned lane) const { return layout.group[first_lane_ + lane]; }
+  int64_t offset(unsigned lane) const { return layout.offset[first_lane_ + lane]; }
+  llvm::Value* pointer(unsigned group, int64_t offset) const { return e.at(bases_[group], offset); }
+  llvm::Value* index() const { return index_; }
+  unsigned register_bytes() const { return 4 * e.lanes; }
+
+  // Whether each lane's address is `step` bytes past the one before, as far as is known now.
+  bool has_stride(int64_t step) const;
+  // The same for the active lanes of an indexed access, as a test to run; and lane 0's address.
+  llvm::Value* test_stride(int64_t step) const;
+  llvm::Value* first_pointer() const;
+  // Whether a test for neighbouring addresses is worth its code, and sound.
+  bool may_test_stride() const;
+
+  // Each lane's own, for its element number `which`.
+  llvm::Value* pointers(unsigned which = 0) const;
+  // The same as scalars, with `idle` for lanes that are not active.
+  Values scalar_pointers(llvm::Value* idle) const;
+
+  bool can_mask() const { return bytes >= 4 || e.plan.machine.has_avx512; }
+
+  // Keeps LLVM from moving or merging an access that other threads may watch. The processor keeps it in order anyway.
+  void fence_if_ordered() const;
+
+ private:
+  unsigned first_lane_;
+  Values bases_;
+  llvm::Value* index_ = nullptr;
+};
+
+}  // namespace softwarp::jit

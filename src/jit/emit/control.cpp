@@ -1,0 +1,287 @@
+// The kernel's blocks stand in their order, each with a cell for the lanes that are bound for it. A block that no lane
+// is bound for is skipped, to the next place where lanes may be waiting.
+#include <llvm/IR/MDBuilder.h>
+
+#include "jit/emit/emitter.hpp"
+
+namespace softwarp::jit {
+namespace {
+
+using ir::BlockId;
+using ir::Op;
+using llvm::BasicBlock;
+using llvm::Value;
+
+class KernelWriter {
+ public:
+  explicit KernelWriter(Emitter& e)
+      : e_(e),
+        plan_(e.plan),
+        flow_(plan_.flow),
+        blocks_(e.function.blocks),
+        loops_(e.function),
+        places_(blocks_.size()) {}
+
+  void run() {
+    start_function();
+    describe_blocks();
+    plan_.runs_whole_blocks ? write_warp_loop() : write_single_run();
+    for (auto id = BlockId(0); id < blocks_.size(); id = BlockId(id + 1)) write_block(id);
+  }
+
+ private:
+  static constexpr uint32_t kExited = UINT32_MAX;
+
+  struct Place {
+    BasicBlock* start = nullptr;
+    Value* bound = nullptr;
+    bool is_waited_at = false;
+    bool may_be_empty = false;
+    uint32_t point = 0;                // at which lanes resume here
+    std::vector<ir::Value> made_anew;  // in each round of the loop that this block heads, or of the kernel
+  };
+
+  void start_function() {
+    llvm::Type* pointer = e_.getPtrTy();
+    auto* type = llvm::FunctionType::get(e_.getVoidTy(), {pointer, e_.getInt32Ty(), e_.getInt32Ty(), pointer}, false);
+    e_.kernel = llvm::Function::Create(type, llvm::GlobalValue::ExternalLinkage, kEntrySymbol, e_.module);
+    e_.kernel->setDoesNotThrow();
+    e_.kernel->addFnAttr("prefer-vector-width", "512");
+    e_.kernel->addFnAttr("min-legal-vector-width", "512");
+    e_.kernel->addFnAttr("no-builtins");
+    if (plan_.flushes) e_.kernel->addFnAttr("denormal-fp-math", "preserve-sign");
+    e_.SetInsertPoint(e_.new_block());
+    e_.start_kernel();
+    e_.imports = e_.kernel->getArg(3);
+    e_.block = e_.read(pointer, e_.kernel->getArg(0), offsetof(exec::Warp, block));
+    e_.launch = e_.read(pointer, e_.block, offsetof(exec::Block, launch));
+    stop_ = e_.read(pointer, e_.block, offsetof(exec::Block, stop));
+  }
+
+  void describe_blocks() {
+    for (auto id = BlockId(0); id < blocks_.size(); id = BlockId(id + 1)) {
+      places_[id].start = e_.new_block();
+      places_[id].bound = e_.new_cell(e_.getInt32Ty());
+      for (const BlockId place : flow_.waiting[id]) places_[place].is_waited_at = places_[place].may_be_empty = true;
+      for (const ir::Edge& edge : blocks_[id].edges) places_[edge.to].may_be_empty |= flow_.diverges[id];
+    }
+    for (uint32_t point = 1; point < plan_.resumptions.size(); ++point) places_[plan_.resumptions[point]].point = point;
+    for (auto value = ir::Value(0); value < e_.function.value_count(); value = ir::Value(value + 1)) {
+      const auto [home, maker] = plan_.definitions[value];
+      if (home == ir::kNoBlock || (maker && !plan_.leaves_block[value])) continue;
+      if (flow_.waiting[home].empty() && !places_[home].may_be_empty) continue;
+      const BlockId loop = !maker && loops_.is_header(home) ? loops_.outer(home) : loops_.header(home);
+      if (loop != ir::kNoBlock) places_[loop].made_anew.push_back(value);
+      if (loop == ir::kNoBlock || plan_.points.size() > 1) places_[0].made_anew.push_back(value);
+    }
+  }
+
+  Value* live_lanes() { return e_.at(e_.warp, offsetof(exec::Warp, live)); }
+
+  // Sends a warp's lanes to the block at which they resume.
+  void dispatch(Value* lanes, Value* point) {
+    e_.frame = e_.read(e_.getPtrTy(), e_.warp, offsetof(exec::Warp, frame));
+    for (const Place& place : places_) {
+      if (place.is_waited_at) e_.CreateStore(e_.getInt32(0), place.bound);
+    }
+    for (const ir::Value value : places_[0].made_anew) e_.forget(value);
+    for (const BlockId id : plan_.resumptions) e_.CreateStore(lanes, places_[id].bound);
+    llvm::SwitchInst* choice = e_.CreateSwitch(point, places_[0].start);
+    for (uint32_t i = 1; i < plan_.resumptions.size(); ++i)
+      choice->addCase(e_.getInt32(i), places_[plan_.resumptions[i]].start);
+  }
+
+  void write_single_run() {
+    e_.warp = e_.kernel->getArg(0);
+    e_.warp_index = e_.read(e_.getInt32Ty(), e_.warp, offsetof(exec::Warp, index));
+    dispatch(e_.kernel->getArg(1), e_.kernel->getArg(2));
+    e_.SetInsertPoint(done_ = e_.new_block());
+    e_.CreateRetVoid();
+  }
+
+  // Each round takes every warp to its next barrier or its end.
+  void write_warp_loop() {
+    const unsigned warps = plan_.specialization.warps();
+    const bool has_barriers = plan_.points.size() > 1;
+    llvm::Type* word = e_.getInt32Ty();
+    auto* all_points = llvm::FixedVectorType::get(word, warps);
+    Value* points = e_.new_cell(all_points);
+    Value* next_warp = e_.new_cell(word);
+    any_waits_ = e_.new_cell(e_.getInt1Ty());
+    BasicBlock* round = e_.new_block();
+    BasicBlock* turn = e_.new_block();
+    BasicBlock* run = e_.new_block();
+    BasicBlock* after_round = e_.new_block();
+    BasicBlock* end = e_.new_block();
+    done_ = e_.new_block();
+    if (has_barriers) e_.CreateStore(llvm::Constant::getNullValue(all_points), points);
+    e_.CreateBr(round);
+
+    e_.SetInsertPoint(round);
+    e_.CreateStore(e_.getInt32(0), next_warp);
+    e_.CreateStore(e_.getFalse(), any_waits_);
+    e_.CreateBr(turn);
+
+    e_.SetInsertPoint(turn);
+    e_.warp_index = warps > 1 ? e_.read(word, next_warp) : e_.getInt32(0);
+    Value* wide_index = e_.CreateZExt(e_.warp_index, e_.getInt64Ty());
+    warp_point_ = e_.CreateGEP(word, points, wide_index);
+    Value* point = has_barriers ? e_.read(word, warp_point_) : e_.getInt32(0);
+    e_.CreateCondBr(e_.CreateICmpNE(point, e_.getInt32(kExited)), run, done_,
+                    llvm::MDBuilder(e_.getContext()).createBranchWeights(100, 1));
+
+    e_.SetInsertPoint(run);
+    e_.warp = e_.CreateGEP(llvm::ArrayType::get(e_.getInt8Ty(), sizeof(exec::Warp)), e_.kernel->getArg(0), wide_index);
+    e_.CreateStore(e_.warp, e_.at(e_.block, offsetof(exec::Block, running)), true);
+    if (has_barriers) e_.CreateStore(e_.getInt32(kExited), warp_point_);
+    dispatch(flow_.first_thinned && !has_barriers ? e_.getInt32(exec::kAllLanes) : e_.read(word, live_lanes()), point);
+
+    e_.SetInsertPoint(done_);
+    Value* following = e_.CreateAdd(e_.warp_index, e_.getInt32(1));
+    e_.CreateStore(following, next_warp);
+    e_.CreateCondBr(e_.CreateICmpNE(following, e_.getInt32(warps)), turn, after_round);
+    e_.SetInsertPoint(after_round);
+    e_.CreateCondBr(e_.read(e_.getInt1Ty(), any_waits_), round, end);
+    e_.SetInsertPoint(end);
+    e_.CreateRetVoid();
+  }
+
+  // Where control goes from a block that sent lanes no nearer than `target`.
+  BasicBlock* next_after(BlockId id, BlockId target = ir::kNoBlock) const {
+    if (!flow_.waiting[id].empty()) target = std::min(target, flow_.waiting[id].front());
+    return target == ir::kNoBlock ? done_ : places_[target].start;
+  }
+
+  void write_block(BlockId id) {
+    const Place& place = places_[id];
+    e_.SetInsertPoint(place.start);
+    Value* lanes = flow_.is_full(id) ? e_.getInt32(exec::kAllLanes) : e_.read(e_.getInt32Ty(), place.bound);
+    if (place.is_waited_at) e_.CreateStore(e_.getInt32(0), place.bound);
+    if (place.may_be_empty && !flow_.is_full(id)) {
+      BasicBlock* body = e_.new_block();
+      e_.CreateCondBr(e_.CreateIsNotNull(lanes), body, next_after(id));
+      e_.SetInsertPoint(body);
+    }
+    if (id != 0) {
+      for (const ir::Value value : place.made_anew) e_.forget(value);
+    }
+    e_.start_block(id, lanes);
+    for (const auto [inst, part] : schedule(plan_, id)) write_inst(*inst, part);
+    write_terminator(id);
+  }
+
+  void write_inst(const ir::Inst& inst, unsigned part) {
+    if (inst.op == Op::StoreLanes) return emit_store(e_, inst);
+    if (!plan_.is_inlined(inst)) return emit_warp_wide(e_, inst);
+    if (inst.op == Op::LoadLanes) return emit_load(e_, inst, part);
+    if (inst.op == Op::Permute) return emit_permute(e_, inst, part);
+    return inst.op == Op::Mma ? emit_mma(e_, inst, part) : emit_lanewise(e_, inst, part);
+  }
+
+  struct Move {
+    ir::Value param;
+    unsigned part;
+    Value* value;
+  };
+
+  // All arguments are read before any parameter is written.
+  std::vector<Move> read_arguments(const ir::Edge& edge) {
+    std::vector<Move> moves;
+    for (size_t i = 0; i < edge.args.size(); ++i) {
+      const ir::Value param = blocks_[edge.to].params[i];
+      const ir::Value arg = edge.args[i];
+      if (plan_.slots[param] && plan_.slots[param].offset == plan_.slots[arg].offset) continue;
+      if (plan_.is_uniform[param]) moves.push_back({param, 0, e_.scalar(arg)});
+      for (unsigned p = 0; p < e_.parts && !plan_.is_uniform[param]; ++p) moves.push_back({param, p, e_.part(arg, p)});
+    }
+    return moves;
+  }
+
+  void take_edge(BlockId id, const ir::Edge& edge, const std::vector<Move>& moves, Value* lanes) {
+    const bool joins_others = flow_.may_wait_at(id, edge.to);
+    const bool has_others = flow_.diverges[id] || !flow_.waiting[id].empty();
+    for (const auto& [param, part, value] : moves) {
+      const Slot slot = plan_.slots[param];
+      const bool is_masked = joins_others || (slot && (id >= flow_.first_split || (slot.is_shared && has_others)));
+      e_.write_home(param, part, value, is_masked && !plan_.is_uniform[param] ? e_.to_lanes(lanes, part) : nullptr);
+    }
+    Value* bound = places_[edge.to].bound;
+    e_.CreateStore(joins_others ? e_.CreateOr(lanes, e_.read(e_.getInt32Ty(), bound)) : lanes, bound);
+  }
+
+  void retire(Value* lanes) {
+    if (plan_.runs_whole_blocks && plan_.points.size() == 1) return;
+    e_.CreateStore(e_.CreateAnd(e_.read(e_.getInt32Ty(), live_lanes()), e_.CreateNot(lanes)), live_lanes());
+  }
+
+  void suspend(BlockId id) {
+    Value* point = e_.getInt32(places_[blocks_[id].edges[0].to].point);
+    if (plan_.runs_whole_blocks) {
+      e_.CreateStore(point, warp_point_);
+      e_.CreateStore(e_.getTrue(), any_waits_);
+    } else {
+      e_.call(Import::Park, {e_.warp, e_.mask(), point});
+    }
+  }
+
+  void write_terminator(BlockId id) {
+    const ir::Inst& last = blocks_[id].terminator();
+    const std::vector<ir::Edge>& edges = blocks_[id].edges;
+    std::vector<std::vector<Move>> moves;
+    for (const ir::Edge& edge : edges) moves.push_back(read_arguments(edge));
+    // ExitIf is a branch whose first way is out.
+    const size_t ways_out = last.op == Op::Exit || last.op == Op::ExitIf;
+    const auto send = [&](size_t way, Value* lanes) {
+      way < ways_out ? retire(lanes) : take_edge(id, edges[way - ways_out], moves[way - ways_out], lanes);
+      return way < ways_out ? ir::kNoBlock : edges[way - ways_out].to;
+    };
+
+    if (last.op == Op::Suspend) {
+      suspend(id);
+      e_.CreateBr(next_after(id));
+    } else if (last.args.empty()) {
+      if (last.op == Op::Jump && edges[0].to <= id) {
+        e_.fault_if(e_.CreateIsNotNull(e_.CreateLoad(e_.getInt8Ty(), stop_, true)), Failure::Timeout, last.site);
+      }
+      e_.CreateBr(next_after(id, send(0, e_.mask())));
+    } else if (flow_.diverges[id]) {
+      Value* chosen = e_.active_bits(last.args[0]);
+      const BlockId first = send(0, chosen);
+      const BlockId second = send(1, e_.CreateXor(e_.mask(), chosen));
+      e_.CreateBr(next_after(id, std::min(first, second)));
+    } else {
+      BasicBlock* const ways[] = {e_.new_block(), e_.new_block()};
+      e_.CreateCondBr(e_.scalar(last.args[0]), ways[0], ways[1]);
+      for (const size_t way : {0, 1}) {
+        e_.SetInsertPoint(ways[way]);
+        e_.CreateBr(next_after(id, send(way, e_.mask())));
+      }
+    }
+  }
+
+  Emitter& e_;
+  const Plan& plan_;
+  const Flow& flow_;
+  const std::vector<ir::Block>& blocks_;
+  ir::Loops loops_;
+  std::vector<Place> places_;
+  BasicBlock* done_ = nullptr;  // with this warp, for now
+  Value* stop_ = nullptr;
+  Value* warp_point_ = nullptr;
+  Value* any_waits_ = nullptr;
+};
+
+}  // namespace
+
+void emit_kernel(const Plan& plan, llvm::Module& module) {
+  Emitter e(plan, module);
+  KernelWriter(e).run();
+  const Manifest manifest{plan.points, e.lane_operations, plan.frame_bytes, plan.flushes, plan.runs_whole_blocks};
+  const std::vector<uint64_t> words = manifest.to_words();
+  llvm::Constant* array = llvm::ConstantDataArray::get(module.getContext(), llvm::ArrayRef<uint64_t>(words));
+  auto* global = llvm::cast<llvm::GlobalVariable>(module.getOrInsertGlobal(kManifestSymbol, array->getType()));
+  global->setInitializer(array);
+  global->setConstant(true);
+}
+
+}  // namespace softwarp::jit

@@ -1,0 +1,135 @@
+// Writes a Plan as LLVM IR. A uniform value is one LLVM scalar; any other is a few vectors, its parts, each as wide as
+// the target's registers are for 32-bit lanes.
+#pragma once
+
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/Module.h>
+
+#include <array>
+#include <vector>
+
+#include "jit/passes/plan.hpp"
+#include "jit/runtime.hpp"
+
+namespace softwarp::jit {
+
+using Values = llvm::SmallVector<llvm::Value*, 4>;
+
+class Emitter : public llvm::IRBuilder<> {
+ public:
+  Emitter(const Plan& plan, llvm::Module& module);
+
+  const Plan& plan;
+  const ir::Function& function;
+  llvm::Module& module;
+  const unsigned lanes;
+  const unsigned parts;
+
+  // Set by emit_kernel.
+  llvm::Function* kernel = nullptr;
+  llvm::Value* launch = nullptr;
+  llvm::Value* block = nullptr;
+  llvm::Value* warp = nullptr;
+  llvm::Value* warp_index = nullptr;
+  llvm::Value* frame = nullptr;
+  llvm::Value* imports = nullptr;
+  std::vector<ir::LaneOperation> lane_operations;
+
+  // Types and constants.
+  llvm::Type* integer(ir::Type type) { return getIntNTy(ir::width(type)); }
+  llvm::FixedVectorType* vector(llvm::Type* element) { return llvm::FixedVectorType::get(element, lanes); }
+  llvm::Value* splat(llvm::Value* scalar) { return CreateVectorSplat(lanes, scalar); }
+  llvm::Constant* constants(llvm::Type* element, llvm::function_ref<uint64_t(unsigned)> of_lane);
+  llvm::Value* as_integer(llvm::Value* value);
+  llvm::Value* as_real(llvm::Value* value);
+
+  // The kernel's values. What these load is kept until the next start_block, so ask for it outside any branch.
+  void start_block(ir::BlockId id, llvm::Value* running);
+  llvm::Value* scalar(ir::Value value) { return fetch(value, 0); }
+  llvm::Value* part(ir::Value value, unsigned part);
+  void define(ir::Value value, unsigned part, llvm::Value* computed);
+  // Writes a value's slot or cell: if `only` is given, then in those lanes alone.
+  void write_home(ir::Value value, unsigned part, llvm::Value* computed, llvm::Value* only);
+  // Tells LLVM that a value's cell holds nothing, lest it keep the last round's alive.
+  void forget(ir::Value value);
+
+  // The running lanes.
+  ir::BlockId current() const { return current_; }
+  llvm::Value* mask() const { return mask_; }
+  llvm::Value* to_lanes(llvm::Value* bits, unsigned part);
+  // Those for which a predicate holds.
+  llvm::Value* active(ir::Value predicate, unsigned part);
+  llvm::Value* active_bits(ir::Value predicate);
+  llvm::Value* any(llvm::Value* chosen) { return CreateIsNotNull(CreateBitCast(chosen, getIntNTy(lanes))); }
+  llvm::Value* all(llvm::Value* chosen) { return CreateNot(any(CreateNot(chosen))); }
+  static bool is_true(const llvm::Value* value);
+
+  // Memory of our own.
+  llvm::Value* at(llvm::Value* pointer, int64_t offset) { return CreateConstGEP1_64(getInt8Ty(), pointer, offset); }
+  llvm::Value* read(llvm::Type* type, llvm::Value* pointer, int64_t offset = 0);
+  llvm::AllocaInst* new_cell(llvm::Type* type);
+  // Room for exec::Lanes number `index`, for passing values to a function or from one lane to another.
+  llvm::Value* scratch(unsigned index) { return at(scratch_, int64_t(index * sizeof(exec::Lanes))); }
+  llvm::Value* zeros() const { return zeros_; }
+  llvm::Value* table_entry(unsigned table, ir::Type type, llvm::Value* lane, bool as_vector);
+  void store_lanes(ir::Value value, llvm::Value* to);
+  Values load_lanes(ir::Type type, llvm::Value* from);
+
+  // Control.
+  llvm::BasicBlock* new_block() { return llvm::BasicBlock::Create(getContext(), "", kernel); }
+  enum class Odds : uint8_t { Even, Likely };
+  Values either(llvm::Value* condition, Odds odds, llvm::function_ref<Values()> yes, llvm::function_ref<Values()> no);
+  llvm::CallInst* call(Import import, llvm::ArrayRef<llvm::Value*> args);
+  void fault_if(llvm::Value* condition, Failure failure, uint32_t site);
+  void note_site(uint32_t site, bool is_exact);
+
+  void start_kernel();
+
+ private:
+  llvm::Value* fetch(ir::Value value, unsigned part);
+  llvm::Value* make_free(const ir::Inst& inst, unsigned part);
+  llvm::Type* type_of(ir::Value value);
+  llvm::Value* read_home(ir::Value value, unsigned part);
+  llvm::Value* home(ir::Value value, unsigned part);
+
+  struct State {
+    ir::BlockId block = ir::kNoBlock;  // in which the rest holds
+    std::array<llvm::Value*, 4> parts{};
+    llvm::Value* splat = nullptr;
+  };
+  State& state(ir::Value value);
+
+  std::vector<State> states_;
+  std::vector<std::array<llvm::AllocaInst*, 4>> cells_;
+  std::vector<llvm::GlobalVariable*> tables_;
+  std::unordered_multimap<uint32_t, ir::Value> slot_readers_;  // of the current block, by offset
+  ir::BlockId current_{};
+  llvm::Value* mask_ = nullptr;
+  Values mask_parts_;
+  llvm::Value* scratch_ = nullptr;
+  llvm::Value* zeros_ = nullptr;
+  bool has_site_ = false;
+};
+
+// Fills the module with the kernel and its manifest.
+void emit_kernel(const Plan& plan, llvm::Module& module);
+
+void emit_lanewise(Emitter& e, const ir::Inst& inst, unsigned part);
+void emit_load(Emitter& e, const ir::Inst& inst, unsigned part);
+void emit_store(Emitter& e, const ir::Inst& inst);
+void emit_permute(Emitter& e, const ir::Inst& inst, unsigned part);
+void emit_mma(Emitter& e, const ir::Inst& inst, unsigned part);
+// All the rest, each for the whole warp.
+void emit_warp_wide(Emitter& e, const ir::Inst& inst);
+
+// sum + the dot product of each lane's four bytes.
+llvm::Value* dot_bytes(Emitter& e, llvm::Value* sum, llvm::Value* a, bool a_is_signed, llvm::Value* b,
+                       bool b_is_signed);
+
+// Joins vectors of one type, a power of two long, into vectors of `length` elements.
+Values pack(Emitter& e, Values pieces, unsigned length);
+// For each list, the vector of the elements that it names, counted through all the sources. No list is longer than a
+// source, and -1 is any element.
+Values rearrange(Emitter& e, llvm::ArrayRef<llvm::Value*> sources, const std::vector<std::vector<int>>& wanted);
+
+}  // namespace softwarp::jit

@@ -1,0 +1,198 @@
+// Where the lanes' addresses are known relative to each other, a load reads a few wide windows and shuffles them.
+// It never reads outside the span of bytes that active lanes ask for, so it faults only if they would.
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "jit/emit/access.hpp"
+
+namespace softwarp::jit {
+namespace {
+
+using llvm::Align;
+using llvm::Value;
+using Odds = Emitter::Odds;
+
+struct Span {
+  unsigned group;
+  int64_t first, end;
+  auto operator<=>(const Span&) const = default;
+};
+
+class Loader : AccessPart {
+ public:
+  using AccessPart::AccessPart;
+
+  Values run() {
+    fence_if_ordered();
+    Values loaded = index() ? load_indexed() : load_laid_out();
+    fence_if_ordered();
+    return loaded;
+  }
+
+ private:
+  Value* none() const { return llvm::Constant::getNullValue(e.vector(element)); }
+
+  Values load_laid_out() {
+    if (has_stride(0)) {
+      Values same = broadcast(e.CreateSelect(e.any(active), first_pointer(), e.zeros()));
+      for (Value*& each : same) each = Emitter::is_true(active) ? each : e.CreateSelect(active, each, none());
+      return same;
+    }
+    if (count == 1 && has_stride(bytes) && (can_mask() || Emitter::is_true(active))) return load_contiguous();
+    const std::vector<Span> windows = choose_windows();
+    if (e.plan.is_large && 2 * windows.size() > size_t{e.lanes} * count) return gather();
+    return e.either(e.all(active), Odds::Likely, [&] { return load_windows(windows); }, [&] { return gather(); });
+  }
+
+  // Indexes from a division or a table often turn out to be neighbours, or all the same.
+  Values load_indexed() {
+    const auto scattered = [&] { return bytes * count >= 16 && !e.plan.is_large ? load_lane_by_lane() : gather(); };
+    if (!may_test_stride()) return scattered();
+    const auto unless_same = [&] {
+      return e.either(
+          e.CreateAnd(test_stride(0), e.all(active)), Odds::Even, [&] { return broadcast(first_pointer()); },
+          scattered);
+    };
+    if (count > 1 || !can_mask()) return unless_same();
+    return e.either(test_stride(bytes), Odds::Even, [&] { return load_contiguous(); }, unless_same);
+  }
+
+  Values broadcast(Value* from) {
+    Values same;
+    for (int64_t i = 0; i < count; ++i) same.push_back(e.splat(e.read(element, from, i * bytes)));
+    return same;
+  }
+
+  Values load_contiguous() {
+    if (Emitter::is_true(active)) return {e.read(e.vector(element), first_pointer())};
+    return {e.CreateMaskedLoad(e.vector(element), first_pointer(), Align(1), active, none())};
+  }
+
+  // There are no gathers of less than a word, but the aligned word around an element is in its page.
+  Values gather() {
+    Values gathered;
+    for (unsigned i = 0; i < count; ++i) {
+      if (bytes >= 4) {
+        gathered.push_back(e.CreateMaskedGather(e.vector(element), pointers(i), Align(1), active, none()));
+        continue;
+      }
+      llvm::Type* words = e.vector(e.getInt32Ty());
+      Value* addresses = e.CreatePtrToInt(pointers(i), e.vector(e.getInt64Ty()));
+      Value* aligned = e.CreateIntToPtr(e.CreateAnd(addresses, ~uint64_t{3}), e.vector(e.getPtrTy()));
+      Value* around = e.CreateMaskedGather(words, aligned, Align(4), active, llvm::Constant::getNullValue(words));
+      gathered.push_back(e.CreateTrunc(
+          e.CreateLShr(around, e.CreateShl(e.CreateAnd(e.CreateTrunc(addresses, words), 3), 3)), e.vector(element)));
+    }
+    return gathered;
+  }
+
+  Span span_of(unsigned lane) const { return {group(lane), offset(lane), offset(lane) + int64_t{bytes} * count}; }
+
+  // Windows of one size that cover the spans, each within a cluster of spans that lie close together.
+  static std::vector<Span> cover(const std::vector<Span>& spans, const std::vector<Span>& clusters, int64_t size) {
+    std::vector<Span> windows;
+    auto cluster = clusters.begin();
+    for (const Span& span : spans) {
+      if (cluster->group != span.group || cluster->end <= span.first) ++cluster;
+      const bool follows = !windows.empty() && windows.back().group == span.group;
+      for (int64_t next = follows ? std::max(span.first, windows.back().end) : span.first; next < span.end;
+           next = windows.back().end) {
+        const int64_t first = std::min(next, cluster->end - size);
+        windows.push_back({span.group, first, first + size});
+      }
+    }
+    return windows;
+  }
+
+  std::vector<Span> choose_windows() const {
+    std::vector<Span> spans;
+    for (unsigned lane = 0; lane < e.lanes; ++lane) spans.push_back(span_of(lane));
+    std::sort(spans.begin(), spans.end());
+    std::vector<Span> clusters;
+    for (const Span& span : spans) {
+      const bool is_close =
+          !clusters.empty() && clusters.back().group == span.group && span.first < clusters.back().end + 64;
+      (is_close ? clusters.back() : clusters.emplace_back(span)).end = span.end;
+    }
+    int64_t widest = register_bytes();
+    for (const Span& cluster : clusters) widest = std::min(widest, cluster.end - cluster.first);
+
+    // A window costs a load, and each register that they fill costs shuffles.
+    const auto cost = [&](const std::vector<Span>& windows) {
+      const size_t registers = (windows.size() * (windows[0].end - windows[0].first) - 1) / register_bytes() + 1;
+      return windows.size() + 2 * registers;
+    };
+    std::vector<Span> best;
+    for (int64_t size = bytes; size <= widest; size *= 2) {
+      std::vector<Span> windows = cover(spans, clusters, size);
+      if (best.empty() || cost(windows) <= cost(best)) best = std::move(windows);
+    }
+    return best;
+  }
+
+  // place(lane, byte) says where a lane's byte is, counted through the windows.
+  Values unpack(const Values& starts, unsigned window_bytes, unsigned granule,
+                llvm::function_ref<int64_t(unsigned, unsigned)> place) {
+    auto* type = llvm::FixedVectorType::get(e.getIntNTy(8 * granule), window_bytes / granule);
+    Values windows;
+    for (Value* start : starts) windows.push_back(e.read(type, start));
+    std::vector<std::vector<int>> wanted(count);
+    for (unsigned i = 0; i < count; ++i) {
+      for (unsigned at = 0; at < e.lanes * bytes; at += granule)
+        wanted[i].push_back(int(place(at / bytes, i * bytes + at % bytes) / granule));
+    }
+    Values results = rearrange(e, pack(e, windows, std::max(register_bytes(), e.lanes * bytes) / granule), wanted);
+    for (Value*& result : results) result = e.CreateBitCast(result, e.vector(element));
+    return results;
+  }
+
+  Values load_windows(const std::vector<Span>& windows) {
+    const int64_t size = windows[0].end - windows[0].first;
+    int64_t granule = bytes;
+    for (unsigned lane = 0; lane < e.lanes; ++lane) {
+      const auto is_own = [&](const Span& window) { return window.group == group(lane); };
+      granule = std::gcd(granule, offset(lane) - std::find_if(windows.begin(), windows.end(), is_own)->first);
+    }
+    Values starts;
+    for (const Span& window : windows) starts.push_back(pointer(window.group, window.first));
+    return unpack(starts, size, granule, [&](unsigned lane, unsigned byte) {
+      const int64_t at = offset(lane) + byte;
+      const auto holds = [&](const Span& window) {
+        return window.group == group(lane) && window.first <= at && at < window.end;
+      };
+      const auto window = std::find_if(windows.begin(), windows.end(), holds);
+      return (window - windows.begin()) * size + at - window->first;
+    });
+  }
+
+  Values load_lane_by_lane() {
+    const unsigned size = bytes * count;
+    return unpack(scalar_pointers(e.zeros()), size, bytes,
+                  [&](unsigned lane, unsigned byte) { return int64_t{lane} * size + byte; });
+  }
+};
+
+void load_uniform(Emitter& e, const ir::Inst& inst) {
+  const AccessPart access(e, inst, 0);
+  Value* from = access.first_pointer();
+  if (!e.function.equals(inst.args[0], 1)) from = e.CreateSelect(e.scalar(inst.args[0]), from, e.zeros());
+  access.fence_if_ordered();
+  for (unsigned i = 0; i < inst.result_count; ++i) {
+    Value* loaded = e.read(access.element, from, int64_t{i} * access.bytes);
+    e.define(inst.result(i), 0, e.CreateZExt(loaded, e.integer(e.function.type(inst.result(i)))));
+  }
+  access.fence_if_ordered();
+}
+
+}  // namespace
+
+void emit_load(Emitter& e, const ir::Inst& inst, unsigned part) {
+  if (e.plan.is_uniform[inst.result()]) return load_uniform(e, inst);
+  const Values loaded = Loader(e, inst, part).run();
+  for (unsigned i = 0; i < inst.result_count; ++i) {
+    e.define(inst.result(i), part, e.CreateZExt(loaded[i], e.vector(e.integer(e.function.type(inst.result(i))))));
+  }
+}
+
+}  // namespace softwarp::jit

@@ -1,0 +1,166 @@
+// A store writes exactly the bytes that active lanes name. Of lanes that name the same, the last wins.
+#include <bit>
+#include <map>
+
+#include "jit/emit/access.hpp"
+
+namespace softwarp::jit {
+namespace {
+
+using llvm::Align;
+using llvm::Value;
+using Odds = Emitter::Odds;
+
+class Storer : AccessPart {
+ public:
+  Storer(Emitter& e, const ir::Inst& inst, unsigned part) : AccessPart(e, inst, part) {
+    for (size_t i = inst.args.size() - count; i < inst.args.size(); ++i) {
+      values_.push_back(e.CreateTrunc(e.as_integer(e.part(inst.args[i], part)), e.vector(element)));
+    }
+  }
+
+  void run() {
+    fence_if_ordered();
+    if (index()) {
+      choose(may_test_stride() && count == 1 ? test_stride(bytes) : e.getFalse(), Odds::Even, &Storer::store_contiguous,
+             &Storer::store_indexed);
+    } else if (count == 1 && has_stride(bytes)) {
+      store_contiguous();
+    } else if (has_stride(0)) {
+      store_last();
+    } else {
+      choose(e.all(active), Odds::Likely, &Storer::store_pieces, &Storer::scatter);
+    }
+    fence_if_ordered();
+  }
+
+ private:
+  using Way = void (Storer::*)();
+
+  // Elements side by side in memory, by their numbers in the packed values; -1 is a gap.
+  struct Piece {
+    unsigned group;
+    int64_t offset;
+    std::vector<int> elements;
+  };
+
+  void choose(Value* condition, Odds odds, Way yes, Way no) {
+    e.either(condition, odds, [&] { return (this->*yes)(), Values(); }, [&] { return (this->*no)(), Values(); });
+  }
+
+  void store_whole() { e.CreateAlignedStore(values_[0], first_pointer(), Align(1)); }
+  void store_masked() {
+    can_mask() ? void(e.CreateMaskedStore(values_[0], first_pointer(), Align(1), active)) : store_in_turn();
+  }
+
+  // AVX2's masked stores are slow on many processors.
+  void store_contiguous() {
+    if (e.plan.machine.has_avx512 && !Emitter::is_true(active)) return store_masked();
+    choose(e.all(active), Odds::Likely, &Storer::store_whole, &Storer::store_masked);
+  }
+
+  void store_indexed() {
+    const unsigned size = bytes * count;
+    if (size < 16 || e.plan.is_large) return scatter();
+    std::vector<std::vector<int>> of_lanes(e.lanes);
+    for (unsigned at = 0; at < e.lanes * count; ++at)
+      of_lanes[at / count].push_back(int(at % count * e.lanes + at / count));
+    const Values targets = scalar_pointers(e.scratch(1));
+    const Values data = rearrange(e, packed(), of_lanes);
+    for (unsigned lane = 0; lane < e.lanes; ++lane) e.CreateAlignedStore(data[lane], targets[lane], Align(1));
+  }
+
+  void scatter() {
+    if (!e.plan.machine.has_avx512 || bytes < 4 || count > 1) return store_in_turn();
+    e.CreateMaskedScatter(values_[0], pointers(), Align(1), active);
+  }
+
+  void spill_values() {
+    for (unsigned i = 0; i < count; ++i) e.CreateAlignedStore(values_[i], e.scratch(1 + i), Align(64));
+  }
+  void store_lane(Value* lane, Value* target) {
+    for (unsigned i = 0; i < count; ++i) {
+      e.CreateAlignedStore(e.read(element, e.CreateGEP(element, e.scratch(1 + i), lane)),
+                           e.at(target, int64_t{i} * bytes), Align(1));
+    }
+  }
+  Value* active_bits() { return e.CreateZExt(e.CreateBitCast(active, e.getIntNTy(e.lanes)), e.getInt64Ty()); }
+
+  void store_last() {
+    spill_values();
+    Value* last =
+        e.CreateXor(e.CreateBinaryIntrinsic(llvm::Intrinsic::ctlz, e.CreateOr(active_bits(), 1), e.getTrue()), 63);
+    store_lane(last, e.CreateSelect(e.any(active), first_pointer(), e.scratch(0)));
+  }
+
+  void store_in_turn() {
+    Value* bits = active_bits();
+    llvm::BasicBlock* start = e.new_block();
+    llvm::BasicBlock* loop = e.new_block();
+    llvm::BasicBlock* after = e.new_block();
+    e.CreateCondBr(e.CreateIsNotNull(bits), start, after);
+    e.SetInsertPoint(start);
+    e.CreateAlignedStore(pointers(), e.scratch(0), Align(64));
+    spill_values();
+    e.CreateBr(loop);
+    e.SetInsertPoint(loop);
+    llvm::PHINode* left = e.CreatePHI(e.getInt64Ty(), 2);
+    Value* lane = e.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, left, e.getTrue());
+    store_lane(lane, e.read(e.getPtrTy(), e.CreateGEP(e.getPtrTy(), e.scratch(0), lane)));
+    Value* rest = e.CreateAnd(left, e.CreateSub(left, e.getInt64(1)));
+    left->addIncoming(bits, start);
+    left->addIncoming(rest, loop);
+    e.CreateCondBr(e.CreateIsNotNull(rest), loop, after);
+    e.SetInsertPoint(after);
+  }
+
+  Values packed() { return pack(e, values_, register_bytes() / bytes); }
+
+  std::vector<Piece> cut(bool allows_gaps) const {
+    std::map<std::pair<unsigned, int64_t>, int> written;
+    for (unsigned at = 0; at < e.lanes * count; ++at) {
+      written[{group(at / count), offset(at / count) + int64_t{at % count} * bytes}] =
+          int(at % count * e.lanes + at / count);
+    }
+    std::vector<Piece> pieces;
+    while (!written.empty()) {
+      const auto [group, first] = written.begin()->first;
+      std::vector<int>& elements = pieces.emplace_back(Piece{group, first, {}}).elements;
+      for (int64_t at = first; at < first + register_bytes(); at += bytes) {
+        const auto found = written.find({group, at});
+        if (found == written.end() && !allows_gaps) break;
+        elements.push_back(found == written.end() ? -1 : found->second);
+      }
+      elements.resize(std::bit_floor(elements.size()));
+      for (size_t i = 0; i < elements.size(); ++i) written.erase({group, first + int64_t(i * bytes)});
+    }
+    return pieces;
+  }
+
+  void store_pieces() {
+    std::vector<Piece> pieces = cut(false);
+    if (e.plan.machine.has_avx512 && 2 * cut(true).size() < pieces.size()) pieces = cut(true);
+    if (e.plan.is_large && 2 * pieces.size() > size_t{e.lanes} * count) return scatter();
+    std::vector<std::vector<int>> wanted;
+    for (const Piece& piece : pieces) wanted.push_back(piece.elements);
+    const Values data = rearrange(e, packed(), wanted);
+    for (size_t i = 0; i < pieces.size(); ++i) {
+      llvm::SmallVector<llvm::Constant*, 64> is_written;
+      for (const int each : wanted[i]) is_written.push_back(e.getInt1(each >= 0));
+      Value* mask = llvm::ConstantVector::get(is_written);
+      Value* target = pointer(pieces[i].group, pieces[i].offset);
+      Emitter::is_true(mask) ? void(e.CreateAlignedStore(data[i], target, Align(1)))
+                             : void(e.CreateMaskedStore(data[i], target, Align(1), mask));
+    }
+  }
+
+  Values values_;
+};
+
+}  // namespace
+
+void emit_store(Emitter& e, const ir::Inst& inst) {
+  for (unsigned part = 0; part < e.parts; ++part) Storer(e, inst, part).run();
+}
+
+}  // namespace softwarp::jit

@@ -1,0 +1,167 @@
+// Operations across lanes, and those that call out of compiled code.
+#include <llvm/IR/IntrinsicsX86.h>
+
+#include "ir/float_environment.hpp"
+#include "jit/emit/emitter.hpp"
+
+namespace softwarp::jit {
+namespace {
+
+using ir::Op;
+using llvm::Value;
+
+const ir::Inst* table_behind(const Emitter& e, ir::Value value) {
+  const ir::Inst* maker = e.plan.definitions[value].inst;
+  return maker && maker->op == Op::Table ? maker : nullptr;
+}
+
+Value* permute_by(Emitter& e, const Values& parts, Value* sources) {
+  if (e.parts == 2)
+    return e.CreateIntrinsic(llvm::Intrinsic::x86_avx512_vpermi2var_d_512, {}, {parts[0], sources, parts[1]});
+  const auto from = [&](size_t part) {
+    return e.CreateIntrinsic(llvm::Intrinsic::x86_avx2_permd, {}, {parts[part], sources});
+  };
+  const auto has_bit = [&](unsigned bit) { return e.CreateIsNeg(e.CreateShl(sources, 31 - bit)); };
+  return e.CreateSelect(has_bit(4), e.CreateSelect(has_bit(3), from(3), from(2)),
+                        e.CreateSelect(has_bit(3), from(1), from(0)));
+}
+
+// Operands go to the scratch values from the first on.
+void pass(Emitter& e, const ir::Inst& inst, size_t first) {
+  for (size_t i = first; i < inst.args.size(); ++i) e.store_lanes(inst.args[i], e.scratch(i - first));
+}
+
+void receive(Emitter& e, ir::Value value, Value* from) {
+  const ir::Type type = e.function.type(value);
+  if (e.plan.is_uniform[value]) return e.define(value, 0, e.read(e.integer(type), from));
+  const Values parts = e.load_lanes(type, from);
+  for (unsigned p = 0; p < e.parts; ++p) e.define(value, p, parts[p]);
+}
+
+void call_lane_function(Emitter& e, const ir::Inst& inst) {
+  Value* function = e.read(e.getPtrTy(), e.imports, 8 * int64_t(size_t(Import::Count) + e.lane_operations.size()));
+  e.lane_operations.push_back(ir::lane_operation(e.function, inst));
+  pass(e, inst, 0);
+  e.call(Import::Lanewise, {function, e.getInt32(ir::control_word(e.plan.flushes, ir::rounding(inst))), e.scratch(0)});
+  receive(e, inst.result(), e.scratch(3));
+}
+
+void call_routine(Emitter& e, const ir::Inst& inst) {
+  Value* lanes = e.active_bits(inst.args[0]);
+  // They are stored in a branch, so they must be at hand before it.
+  for (const ir::Value arg : inst.args) {
+    for (unsigned p = 0; p < e.parts; ++p) e.part(arg, p);
+  }
+  const auto skip = [&] {
+    Values zeros;
+    for (unsigned i = 0; i < inst.result_count; ++i)
+      zeros.append(e.parts, llvm::Constant::getNullValue(e.vector(e.integer(e.function.type(inst.result(i))))));
+    return zeros;
+  };
+  const auto run = [&] {
+    const unsigned first_result = inst.args.size();
+    pass(e, inst, 1);
+    e.note_site(inst.site, true);
+    e.call(Import::Routine, {e.warp, e.getInt64(inst.attribute.bits()), lanes, e.scratch(0), e.scratch(first_result),
+                             e.getInt32(inst.result_count)});
+    Values results;
+    for (unsigned i = 0; i < inst.result_count; ++i)
+      results.append(e.load_lanes(e.function.type(inst.result(i)), e.scratch(first_result + i)));
+    return results;
+  };
+  const Values results =
+      e.function.equals(inst.args[0], 1) ? run() : e.either(e.CreateIsNull(lanes), Emitter::Odds::Likely, skip, run);
+  for (unsigned i = 0; i < results.size(); ++i) e.define(inst.result(i / e.parts), i % e.parts, results[i]);
+}
+
+void combine(Emitter& e, const ir::Inst& inst) {
+  pass(e, inst, 0);
+  e.call(Import::Combine, {e.getInt64(inst.attribute.bits()), e.getInt1(e.function.type(inst.args[1]) == ir::Type::B64),
+                           e.mask(), e.scratch(0)});
+  Value* first = e.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, e.mask(), e.getTrue());
+  receive(e, inst.result(),
+          e.plan.is_uniform[inst.result()] ? e.CreateGEP(e.getInt32Ty(), e.scratch(2), first) : e.scratch(2));
+}
+
+Value* are_present(Emitter& e, ir::Value members) {
+  Value* absent = e.CreateAnd(e.read(e.getInt32Ty(), e.warp, offsetof(exec::Warp, live)), e.CreateNot(e.mask()));
+  if (e.plan.is_uniform[members]) return e.CreateIsNull(e.CreateAnd(e.as_integer(e.scalar(members)), absent));
+  Value* misses = e.splat(e.getFalse());
+  for (unsigned p = 0; p < e.parts; ++p) {
+    Value* names_absent = e.CreateIsNotNull(e.CreateAnd(e.as_integer(e.part(members, p)), e.splat(absent)));
+    misses = e.CreateOr(e.CreateAnd(names_absent, e.to_lanes(e.mask(), p)), misses);
+  }
+  return e.CreateNot(e.any(misses));
+}
+
+void post(Emitter& e, const ir::Inst& inst) {
+  const int64_t bytes = e.lanes * width(e.function.type(inst.args[0])) / 8;
+  const auto box = int64_t(offsetof(exec::Warp, mailbox) + inst.attribute.bits() * sizeof(exec::Lanes));
+  for (unsigned p = 0; p < e.parts; ++p) {
+    e.CreateMaskedStore(e.part(inst.args[0], p), e.at(e.warp, box + p * bytes), llvm::Align(1),
+                        e.to_lanes(e.mask(), p));
+  }
+}
+
+// Of all fences, only one that orders a store before a load for other processors costs an instruction.
+void fence(Emitter& e, ir::Access access) {
+  const bool is_full = access.scope != ir::Scope::Block && access.order == ir::Order::SeqCst;
+  e.CreateFence(llvm::AtomicOrdering::SequentiallyConsistent,
+                is_full ? llvm::SyncScope::System : llvm::SyncScope::SingleThread);
+}
+
+void trap(Emitter& e, const ir::Inst& inst) {
+  const ir::Value predicate = inst.args[0];
+  Value* fires = e.plan.is_uniform[predicate] ? e.scalar(predicate) : e.CreateIsNotNull(e.active_bits(predicate));
+  e.fault_if(fires, inst.attribute.as<Failure>(), inst.site);
+}
+
+}  // namespace
+
+void emit_permute(Emitter& e, const ir::Inst& inst, unsigned part) {
+  const ir::Value values = inst.args[0];
+  const ir::Value sources = inst.args[1];
+  if (e.plan.is_uniform[values]) return e.define(inst.result(), 0, e.scalar(values));
+  if (e.plan.is_uniform[sources]) {
+    Value* lane = e.CreateAnd(e.as_integer(e.scalar(sources)), kWarpSize - 1);
+    if (const ir::Inst* table = table_behind(e, values)) {
+      return e.define(inst.result(), 0, e.table_entry(table->attribute.bits(), ir::Type::B32, lane, false));
+    }
+    e.store_lanes(values, e.scratch(0));
+    return e.define(inst.result(), 0, e.read(e.getInt32Ty(), e.CreateGEP(e.getInt32Ty(), e.scratch(0), lane)));
+  }
+  Values parts;
+  for (unsigned p = 0; p < e.parts; ++p) parts.push_back(e.as_integer(e.part(values, p)));
+  e.define(inst.result(), part, permute_by(e, parts, e.as_integer(e.part(sources, part))));
+}
+
+void emit_warp_wide(Emitter& e, const ir::Inst& inst) {
+  switch (inst.op) {
+    case Op::Atomic:
+      pass(e, inst, 1);
+      e.note_site(inst.site, true);
+      e.call(Import::Atomic, {e.warp, e.getInt64(inst.attribute.bits()), e.active_bits(inst.args[0]), e.scratch(0)});
+      return receive(e, inst.result(), e.scratch(3));
+    case Op::Mma:
+      pass(e, inst, 0);
+      e.call(Import::Mma, {e.getInt64(inst.attribute.bits()), e.scratch(0), e.scratch(inst.args.size())});
+      for (unsigned i = 0; i < inst.result_count; ++i) receive(e, inst.result(i), e.scratch(inst.args.size() + i));
+      return;
+    case Op::Fence: return fence(e, inst.attribute.as<ir::Access>());
+    case Op::ActiveMask: return e.define(inst.result(), 0, e.mask());
+    case Op::Vote: return e.define(inst.result(), 0, e.active_bits(inst.args[0]));
+    case Op::Combine: return combine(e, inst);
+    case Op::Present: return e.define(inst.result(), 0, are_present(e, inst.args[0]));
+    case Op::Routine: return call_routine(e, inst);
+    case Op::Trap: return trap(e, inst);
+    case Op::Note: return;
+    case Op::Post: return post(e, inst);
+    case Op::Collect: return receive(e, inst.result(), e.at(e.warp, offsetof(exec::Warp, answer)));
+    default:
+      if (ir::info(inst.op).effect != ir::Effect::Lanewise)
+        fail(Failure::Internal, "the JIT cannot compile {}", ir::info(inst.op).text);
+      return call_lane_function(e, inst);
+  }
+}
+
+}  // namespace softwarp::jit

@@ -1,0 +1,50 @@
+#include <map>
+
+#include "ir/rewrite.hpp"
+#include "jit/passes/accesses.hpp"
+#include "jit/passes/passes.hpp"
+
+namespace softwarp::jit {
+
+using namespace ir;
+
+void check_accesses(Function& function) {
+  // Local accesses from one root, in one block and under one predicate, share a check of their whole reach.
+  const AddressParts parts(function);
+  std::map<std::tuple<size_t, Value, Value>, std::pair<int64_t, int64_t>> reaches;
+  const auto size_of = [](const Inst& inst) {
+    return int64_t(inst.attribute.as<Access>().bytes * element_count(inst));
+  };
+  const auto is_local = [](const Inst& inst) {
+    return is_access(inst) && inst.attribute.as<Access>().space == Space::Local;
+  };
+  for (size_t b = 0; b < function.blocks.size(); ++b) {
+    for (const Inst& inst : function.blocks[b].insts) {
+      if (!is_local(inst)) continue;
+      const auto [root, offset] = parts.split(inst.args[1]);
+      auto& [first, end] = reaches.try_emplace({b, root, inst.args[0]}, offset, offset).first->second;
+      first = std::min(first, offset);
+      end = std::max(end, offset + size_of(inst));
+    }
+  }
+
+  rewrite(function, [&](Rewriter& b, const Inst& inst) {
+    if (!is_access(inst) || inst.attribute.as<Access>().internal) return false;
+    const Value predicate = inst.args[0];
+    const Value address = inst.args[1];
+    b.trap_if(b.bit_and(predicate, b.ne(b.bit_and(address, size_of(inst) - 1), 0U)), Failure::MisalignedAddress);
+    const Value root = parts.split(address).first;
+    const auto reach = is_local(inst) ? reaches.extract({b.block(), root, predicate}) : decltype(reaches)::node_type();
+    if (!reach) return false;
+    const auto [first, end] = reach.mapped();
+    const auto overruns = [&](Value size) {
+      return b.bit_or(b.lt_u(size, end - first), b.lt_u(b.sub(size, end - first), b.add(root, first)));
+    };
+    // The frame is always there, which settles most checks now.
+    const Value is_past = b.bit_and(overruns(b.u32(function.frame_bytes)), overruns(b.special(Special::LocalBytes)));
+    b.trap_if(b.bit_and(predicate, is_past), Failure::IllegalAddress);
+    return false;
+  });
+}
+
+}  // namespace softwarp::jit

@@ -1,0 +1,32 @@
+// The JIT's own passes on the lane IR, in the order in which plan_kernel runs them.
+#pragma once
+
+#include "ir/ir.hpp"
+#include "jit/compiler.hpp"
+#include "jit/passes/analysis.hpp"
+
+namespace softwarp::jit {
+
+// Makes constants and tables of what the specialization fixes.
+void specialize(ir::Function& function, const Specialization& specialization);
+
+// Adds traps for misaligned accesses, and for local ones that are out of range.
+void check_accesses(ir::Function& function);
+
+// Splits local accesses into words, at addresses in the warp's interleaved memory.
+void interleave_locals(ir::Function& function);
+
+// Computes, for every thread of the block, all that depends on its index alone.
+void tabulate(ir::Function& function);
+
+// Says whether the kernel can run with the processor flushing subnormals. If not, spells .ftz out.
+bool settle_flushing(ir::Function& function);
+
+// Loads that each lane makes from neighbouring bytes become one, where lanes reach far apart.
+void merge_loads(ir::Function& function, const Analysis& analysis);
+
+// Computes uniform values once for the warp, and gives each access a Layout, from as few scalars as its shape allows.
+// Returns the parameters that are scalars now.
+std::vector<ir::Value> scalarize(ir::Function& function, const Analysis& analysis);
+
+}  // namespace softwarp::jit

@@ -1,0 +1,101 @@
+#include "jit/passes/plan.hpp"
+
+#include <algorithm>
+
+#include "ir/float_environment.hpp"
+#include "ir/passes/passes.hpp"
+#include "ir/verify.hpp"
+#include "jit/passes/passes.hpp"
+
+namespace softwarp::jit {
+namespace {
+
+using namespace ir;
+
+constexpr size_t kLargeKernel = 4000;
+
+// Now that scalar code stands where it can, a value is uniform if it is made of uniform values.
+std::vector<bool> find_uniform(const Function& function, const std::vector<Value>& scalar_params) {
+  std::vector<bool> uniform(function.value_count());
+  for (size_t value = 0; value < uniform.size(); ++value) uniform[value] = function.is_constant(Value(value));
+  for (const Value param : scalar_params) uniform[param] = true;
+  const auto is_uniform = [&](Value value) -> bool { return uniform[value]; };
+  for (const Block& block : function.blocks) {
+    for (const Inst& inst : block.insts) {
+      const bool holds = info(inst.op).effect == Effect::Lanewise
+                             ? std::all_of(inst.args.begin(), inst.args.end(), is_uniform)
+                             : gives_uniform(function, inst, is_uniform);
+      for (unsigned i = 0; i < inst.result_count; ++i) uniform[inst.result(i)] = holds;
+    }
+  }
+  return uniform;
+}
+
+// If warps only ever wait for the whole block, and all together, then a round over the warps is a barrier.
+bool is_lockstep(const Plan& plan) {
+  const auto is_plain_barrier = [](const exec::WaitPoint& point) {
+    return point.wait.whole_block && point.wait.barrier.kind == BarrierKind::Sync;
+  };
+  return plan.flow.first_split == kNoBlock && !plan.specialization.is_shuffled &&
+         std::all_of(plan.points.begin() + 1, plan.points.end(), is_plain_barrier);
+}
+
+}  // namespace
+
+bool Plan::is_inlined(const Inst& inst) const {
+  if (inst.op == Op::Mma) {
+    const auto shape = inst.attribute.as<MmaShape>();
+    return machine.has_vnni && !shape.sparse && (shape.a == Element::S8 || shape.a == Element::U8);
+  }
+  if (info(inst.op).effect != Effect::Lanewise) return inst.op == Op::LoadLanes || inst.op == Op::Permute;
+  const Type type = function.type(inst.result());
+  if (inst.op >= Op::DivS && inst.op <= Op::RemU) return type != Type::B64 || is_uniform[inst.result()];
+  if (rounding(inst) == Rounding::Nearest || inst.op == Op::FRound) return true;
+  return machine.has_avx512 && type == Type::B32 && inst.op <= Op::FDiv && !is_uniform[inst.result()];
+}
+
+Plan plan_kernel(Function kernel, const Specialization& specialization, Machine machine) {
+  Plan plan{specialization, machine, std::move(kernel)};
+  Function& function = plan.function;
+  check_accesses(function);
+  interleave_locals(function);
+  specialize(function, specialization);
+  // A settled branch can leave more that depends on the thread alone.
+  for (int round = 0; round < 2; ++round) {
+    tabulate(function);
+    simplify(function);
+  }
+
+  close_loops(function);
+  {
+    const Analysis analysis(function, specialization);
+    merge_loads(function, analysis);
+    expand_waits(function, analysis.flow.first_split);
+  }
+  simplify(function, {.keeps_blocks = true});
+  plan.flushes = settle_flushing(function);
+
+  close_loops(function);
+  const Analysis analysis(function, specialization);
+  const std::vector<Value> scalar_params = scalarize(function, analysis);
+  simplify(function, {.keeps_blocks = true});
+  verify(function);
+
+  plan.flow = analysis.flow;
+  plan.definitions = definitions(function);
+  plan.is_uniform = find_uniform(function, scalar_params);
+  assign_slots(plan);
+  plan.runs_whole_blocks = is_lockstep(plan);
+  plan.leaves_block.resize(function.value_count());
+  size_t size = 0;
+  for (size_t b = 0; b < function.blocks.size(); ++b) {
+    size += function.blocks[b].insts.size();
+    for_each_use(function.blocks[b], [&](Value value) {
+      if (plan.definitions[value].block != b || plan.slots[value]) plan.leaves_block[value] = true;
+    });
+  }
+  plan.is_large = size > kLargeKernel;
+  return plan;
+}
+
+}  // namespace softwarp::jit

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <vector>
+
+#include "exec/code.hpp"
+#include "jit/passes/analysis.hpp"
+
+namespace softwarp::jit {
+
+// What the target's vector registers are like. A value is computed in parts of `lanes` lanes.
+struct Machine {
+  unsigned lanes = 8;
+  unsigned registers = 16;
+  bool has_avx512 = false;
+  bool has_vnni = false;
+
+  unsigned parts() const { return kWarpSize / lanes; }
+};
+
+// A value's place in the warp's frame.
+struct Slot {
+  static constexpr uint32_t kNone = UINT32_MAX;
+  uint32_t offset = kNone;
+  bool is_shared = false;  // with other values, which waiting lanes may hold there
+
+  explicit operator bool() const { return offset != kNone; }
+};
+
+// A kernel after the last pass, and all that code generation needs to know of it.
+struct Plan {
+  Specialization specialization;
+  Machine machine;
+  ir::Function function;
+  Flow flow;
+  std::vector<ir::Definition> definitions;
+  std::vector<bool> is_uniform;
+  std::vector<Slot> slots;
+  std::vector<bool> leaves_block;  // in which it is made, but for as an argument of an edge
+  std::vector<exec::WaitPoint> points{exec::WaitPoint{}};
+  std::vector<ir::BlockId> resumptions{ir::BlockId(0)};  // for each point
+  uint32_t frame_bytes = 0;
+  bool flushes = false;
+  bool runs_whole_blocks = false;
+  bool is_large = false;  // so that short code counts for more than the last of its speed
+
+  // Such a value is made again wherever it is used, and never kept.
+  bool is_free(ir::Value value) const {
+    const ir::Inst* maker = definitions[value].inst;
+    return function.is_constant(value) || (maker && ir::info(maker->op).effect == ir::Effect::Pure);
+  }
+  // Whether machine code computes each part of the results on its own. If not, it calls a function for the whole warp.
+  bool is_inlined(const ir::Inst& inst) const;
+};
+
+Plan plan_kernel(ir::Function kernel, const Specialization& specialization, Machine machine);
+
+// Gives slots to the values that outlive a suspension, and fills in the points.
+void assign_slots(Plan& plan);
+
+// One part of an instruction, or all of one that is not computed in parts.
+struct Turn {
+  const ir::Inst* inst;
+  unsigned part;
+};
+// The order in which to write a block's instructions, but for its terminator.
+std::vector<Turn> schedule(const Plan& plan, ir::BlockId block);
+
+}  // namespace softwarp::jit

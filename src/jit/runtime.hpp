@@ -1,0 +1,45 @@
+// What passes between compiled code and the rest of Softwarp. The code has no undefined symbols: it calls through a
+// table, so that a cached object needs nothing but loading.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "exec/code.hpp"
+#include "ir/lane_functions.hpp"
+
+namespace softwarp::jit {
+
+// The table starts with these, which take 64-bit arguments. The kernel's lane functions follow.
+enum class Import : uint8_t {
+  Park,      // warp, lanes, point
+  Fault,     // warp, failure, site
+  Routine,   // warp, use, lanes, args, results, result count
+  Mma,       // shape, args, results
+  Atomic,    // warp, access, lanes, values: addresses, two operands and the result
+  Combine,   // collective, whether 64 bits wide, lanes, values: members, operand and result
+  Lanewise,  // function, control word, values: three operands and the result
+  Count,
+};
+
+using Entry = void (*)(exec::Warp* warp, exec::Mask lanes, uint32_t point, const void* const* imports);
+
+constexpr const char* kEntrySymbol = "kernel";
+constexpr const char* kManifestSymbol = "manifest";
+
+// What the engine must know of an object, which carries it as an array of words.
+struct Manifest {
+  std::vector<exec::WaitPoint> points;
+  std::vector<ir::LaneOperation> lane_operations;
+  uint32_t frame_bytes = 0;
+  bool flushes = false;
+  bool runs_whole_blocks = false;
+
+  std::vector<uint64_t> to_words() const;
+  static Manifest from_words(const uint64_t* words);
+};
+
+std::vector<const void*> import_table(std::span<const ir::LaneOperation> lane_operations);
+
+}  // namespace softwarp::jit
