@@ -74,10 +74,12 @@ uint64_t allocate_pages(uint64_t bytes) {
 
 void free_pages(uint64_t address, uint64_t bytes) { munmap(pointer_to(address), bytes + page_bytes()); }
 
+bool is_in_own_region(uint64_t address) { return address >= kRegionBegin && address < kRegionEnd; }
+
 bool is_unmapped(uint64_t address) {
   // Outside our region only the lowest pages are suspected, which spares copies of ordinary memory a system call.
   constexpr uint64_t kLowestMapping = 65536;
-  if (address < kRegionBegin || address >= kRegionEnd) return address < kLowestMapping;
+  if (!is_in_own_region(address)) return address < kLowestMapping;
   unsigned char is_resident = 0;
   return mincore(pointer_to(address - address % page_bytes()), 1, &is_resident) != 0 && errno == ENOMEM;
 }

@@ -23,6 +23,8 @@ uint64_t reserve_pages(uint64_t bytes, uint64_t alignment = kHugePageBytes);
 // The same, but readable, writable and zero.
 uint64_t allocate_pages(uint64_t bytes);
 void free_pages(uint64_t address, uint64_t bytes);
+// False where the host chose the address, and so may soon give it to something else.
+bool is_in_own_region(uint64_t address);
 // Whether nothing is mapped at this address.
 bool is_unmapped(uint64_t address);
 

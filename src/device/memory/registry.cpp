@@ -104,16 +104,14 @@ bool MemoryRegistry::free(uint64_t address) {
     has_huge_allocations_ =
         std::any_of(records_.begin(), records_.end(), [&](const auto& other) { return is_huge(other.second); });
   }
-  if (!record.block) {
+  const bool has_own_pages = !is_small(record.block_bytes);
+  if (has_own_pages) free_pages(record.block, record.block_bytes);
+  if (!record.block || (has_own_pages && !is_in_own_region(address))) {
     records_.erase(found);
     return true;
   }
 
-  if (is_small(record.block_bytes)) {
-    quarantined_bytes_ += record.block_bytes;
-  } else {
-    free_pages(record.block, record.block_bytes);
-  }
+  if (!has_own_pages) quarantined_bytes_ += record.block_bytes;
   quarantine_.emplace_back(address, record.id);
   while (quarantine_.size() > kQuarantineCount || quarantined_bytes_ > kQuarantineBytes) {
     const auto oldest = records_.find(quarantine_.front().first);
