@@ -19,7 +19,7 @@ struct Label {
   Signature prototype;
 };
 
-// A function's statements, checked against the table of forms. Scopes are gone, and only registers in use are listed.
+// A function's statements, checked against the table of forms. Scopes are gone, and so is what %r<N> never uses.
 struct Body {
   std::vector<Type> registers;
   std::vector<Variable> variables;  // a kernel's parameters come first

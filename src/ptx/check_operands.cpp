@@ -1,5 +1,4 @@
 // PTX's rules for operands, applied as a form's row says.
-#include <algorithm>
 #include <charconv>
 
 #include "ptx/expression.hpp"
@@ -91,7 +90,8 @@ class Checker {
     if (operand.kind == Kind::Sink && may_be_sink) return true;
     if (rule_.is_destination || rule_.needs_register) return expected(operand, "a register");
     if (operand.kind == Kind::Immediate) {
-      if (!fits(operand.value, type)) return expected(operand, fmt::format("a .{}", info(type).name));
+      if (!fits(operand.value, type) || is_other_float(operand.value, type))
+        return expected(operand, fmt::format("a .{}", info(type).name));
       return is_among(operand.value.bits, rule_.values) || expected(operand, rule_.values);
     }
     if (rule_.may_be_symbol && operand.kind == Kind::Special) {
@@ -103,6 +103,12 @@ class Checker {
              refuse(operand, fmt::format("the address of {} is no .{}", quote(operand.text), info(type).name));
     }
     return expected(operand, "a register or a constant");
+  }
+
+  // Nothing converts a float for an operand that is only bits. A row's vectors of bits may stand for floats.
+  bool is_other_float(Constant value, Type type) const {
+    return !value.is_integer() && !is_float(type) && rule_.shape == Shape::Scalar &&
+           (value.kind == Constant::Kind::Single) != (type == Type::B32);
   }
 
   bool wrong_type(const Operand& operand, Type type) {
@@ -120,8 +126,16 @@ class Checker {
     }
     if (operand.kind != Kind::Vector) return scalar(operand, type, rule_.may_be_sink);
     if (!is_plain(operand)) return expected(operand, "a vector without a sign");
-    return std::all_of(operand.elements.begin(), operand.elements.end(),
-                       [&](const Operand& element) { return scalar(element, type, rule_.is_destination); });
+    unsigned register_bits = 0;
+    for (const Operand& element : operand.elements) {
+      if (!scalar(element, type, rule_.is_destination)) return false;
+      if (element.kind != Kind::Register) continue;
+      if (register_bits != 0 && bits(element.type) != register_bits) {
+        return expected(element, fmt::format("a register of {} bits, like those before it", register_bits));
+      }
+      register_bits = bits(element.type);
+    }
+    return true;
   }
 
   static bool is_integer_register(const Operand& operand, unsigned least_bits) {

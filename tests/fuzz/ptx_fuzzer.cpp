@@ -1,0 +1,17 @@
+// Any text is either refused with an Error that blames it, or lowered to IR that the verifier accepts.
+#include "ir/verify.hpp"
+#include "lower/program.hpp"
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  using namespace softwarp;
+  try {
+    const lower::Program program({{"input.ptx", std::string(data, data + size)}});
+    for (size_t kernel = 0; kernel < program.kernels().size(); ++kernel) {
+      ir::verify(program.lower(kernel, {.observed = size % 2 == 0, .variable_precision = size % 8 == 1}));
+    }
+    program.validate();
+  } catch (const Error& error) {
+    if (error.failure() == Failure::Internal) throw;
+  }
+  return 0;
+}

@@ -1,0 +1,1 @@
+softwarp_unit_tests(lower USES lower LIBRARIES fmt::fmt)

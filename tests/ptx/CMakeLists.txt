@@ -1,0 +1,1 @@
+softwarp_unit_tests(ptx USES ptx LIBRARIES fmt::fmt)
