@@ -181,7 +181,7 @@ TABLES: dict[Builder, dict[str, int]] = {
         f"{{add,sub,mul,fma,mad,div,rcp,sqrt}}.{ROUND}.f64 rcp.{ROUND}.ftz.f64": 8,
         "{min,max}{,.ftz}{,.NaN}{,.xorsign.abs}.{f32,f16,f16x2} {min,max}{,.NaN}{,.xorsign.abs}.{bf16,bf16x2}": 20,
         "{add,sub,mul}{,.rn}{,.ftz}{,.sat}.{f16,f16x2} fma.rn{,.ftz}{,.sat,.relu}.{f16,f16x2}": 14,
-        f"fma.rn{{,.relu}}.{{bf16,bf16x2}} {{add,sub,mul}}.rn.{{bf16,bf16x2}} {{abs,neg}}.ftz.{{f16,f16x2}}": 12,
+        "fma.rn{,.relu}.{bf16,bf16x2} {add,sub,mul}.rn.{bf16,bf16x2} {abs,neg}.ftz.{f16,f16x2}": 12,
         f"{{add,sub,mul,fma,div}}.{{rn,rm}}{{.f32,.ftz.f32,.f64}}-{USES}": 30,
         f"{{min,max,copysign}}.{{f32,f64}}-{USES} {{abs,neg,sqrt.rn,rcp.rz}}.{{f32,f64}}-{UNARY_USES}": 14,
         f"{{add,mul,fma.rn,max}}.{{f16,f16x2,bf16,bf16x2}}-{REGISTER_USES}": 8,
