@@ -61,7 +61,7 @@ void lower_cvta_to(Context& c) {
 
 // Parameters count as global too.
 void lower_isspacep(Context& c) {
-  const Value address = c.source(1);
+  const Value address = c.resize(c.source(1), Type::B64);
   if (c.space() != Space::Global) return c.set(0, is_in(c, address, c.space()));
   Value elsewhere = is_in(c, address, Space::Shared);
   for (const Space space : {Space::Local, Space::Const}) elsewhere = c.bit_or(elsewhere, is_in(c, address, space));

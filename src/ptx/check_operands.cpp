@@ -14,7 +14,7 @@ bool can_hold(Type held, Type wanted, bool may_be_wider) {
   if (held == Type::Pred || wanted == Type::Pred) return held == wanted;
   if (may_be_wider ? bits(held) < bits(wanted) : bits(held) != bits(wanted)) return false;
   if (info(held).kind == TypeKind::Bits || info(wanted).kind == TypeKind::Bits) return true;
-  if (is_integer(held)) return is_integer(wanted) && !is_packed(wanted);
+  if (is_integer(held) || (held == Type::F16x2 && is_integer(wanted))) return is_integer(wanted) && !is_packed(wanted);
   return held == (wanted == Type::VF32 ? Type::F32 : wanted);
 }
 
@@ -94,11 +94,12 @@ class Checker {
         return expected(operand, fmt::format("a .{}", info(type).name));
       return is_among(operand.value.bits, rule_.values) || expected(operand, rule_.values);
     }
-    if (rule_.may_be_symbol && operand.kind == Kind::Special) {
+    const bool may_be_symbol = rule_.may_be_symbol || rule_.shape == Shape::Vector;
+    if (may_be_symbol && operand.kind == Kind::Special) {
       // Old code reads some of them in fewer bits than they have now.
       return can_hold(operand.type, type, true) || wrong_type(operand, type);
     }
-    if (rule_.may_be_symbol && (is_variable(operand) || operand.kind == Kind::Function)) {
+    if (may_be_symbol && (is_variable(operand) || operand.kind == Kind::Function)) {
       return (!is_float(type) && bits(type) >= 16 && bits(type) <= 64) ||
              refuse(operand, fmt::format("the address of {} is no .{}", quote(operand.text), info(type).name));
     }
