@@ -73,7 +73,10 @@ class Indexer {
     do {
       const std::string_view word = lexer_.expect(Token::Kind::Word, "a target such as sm_80").text;
       if (word == "debug" || word == "texmode_unified" || word == "texmode_independent") continue;
-      if (word == "map_f64_to_f32") lexer_.fail_at(word, quote(word) + " is not supported", Failure::Unsupported);
+      if (word == "map_f64_to_f32") {
+        if (module_.text.content.find(".f64") == std::string::npos) continue;  // old compilers wrote it everywhere
+        lexer_.fail_at(word, quote(word) + " is not supported in a module with doubles", Failure::Unsupported);
+      }
       const char* end = word.data() + word.size() - (word.ends_with('a') || word.ends_with('f'));
       uint16_t number = 0;
       if (!(word.starts_with("sm_") || word.starts_with("compute_")) ||
