@@ -122,6 +122,19 @@ Choice choose_from_fatbin(Bytes fatbin, unsigned arch) {
   return newer.empty() ? no_ptx(machine_code) : only_newer(newer, arch);
 }
 
+// nvcc may link libcudadevrt into any program with -rdc. Its PTX is for the newest GPU alone, and only kernels that
+// call the runtime need it.
+bool is_device_runtime(Bytes image) {
+  if (!as_text(image).starts_with(kFatbinMagic)) return false;
+  for (const FatbinEntry& entry : fatbin_entries(image)) {
+    if (entry.kind != FatbinEntry::Kind::Ptx) continue;
+    for (const std::string& text : entry.ptx()) {
+      if (text.find("_cuda_device_runtime_cu_") != std::string::npos) return true;
+    }
+  }
+  return false;
+}
+
 Choice choose_from(Bytes image, unsigned arch) {
   if (as_text(image).starts_with(kFatbinMagic)) return choose_from_fatbin(image, arch);
   if (is_elf(image)) return accept(Elf(image).embedded_ptx(), "cubin.ptx", arch);
@@ -147,6 +160,7 @@ Choice choose_ptx(std::span<const Bytes> images, unsigned arch) {
   Choice all;
   for (const Bytes image : images) {
     Choice choice = choose_from(image, arch);
+    if (choice.outcome != Choice::Outcome::Found && images.size() > 1 && is_device_runtime(image)) continue;
     if (choice.outcome != Choice::Outcome::Found) return choice;
     for (PtxText& module : choice.modules) all.modules.push_back(std::move(module));
   }
