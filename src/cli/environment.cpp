@@ -91,6 +91,8 @@ void enter_softwarp_environment() {
   for (const char* name : kPreloaded) {
     if (fs::exists(folder / name)) libraries += (libraries.empty() ? "" : ":") + (folder / name).native();
   }
+  if (const fs::path wrapper = folder / "libsoftwarp_nvrtc.so"; fs::exists(wrapper))
+    libraries += ":" + wrapper.native();
   add_to_list("LD_PRELOAD", libraries, ':', Place::Last);
   add_to_list("LD_LIBRARY_PATH", folder, ':', Place::First);
   add_to_list("LIBRARY_PATH", folder, ':', Place::First);

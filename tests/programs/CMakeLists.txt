@@ -60,3 +60,16 @@ add_test(NAME programs.cmake_project
   COMMAND softwarp run -- ${CMAKE_CTEST_COMMAND} --build-and-test ${CMAKE_CURRENT_SOURCE_DIR}/project project
           --build-generator ${CMAKE_GENERATOR} --build-options -DCMAKE_CUDA_COMPILER=${SOFTWARP_NVCC}
           --test-command measure)
+
+# With PTX alone, nvcc links NVIDIA's device runtime in as well.
+add_test(NAME programs.relocatable_ptx
+  COMMAND softwarp run -- ${SOFTWARP_NVCC} -rdc=true -arch=compute_80 -code=compute_80 -o relocatable_ptx --run
+          ${CMAKE_CURRENT_SOURCE_DIR}/project/shapes.cu ${CMAKE_CURRENT_SOURCE_DIR}/project/measure.cu)
+
+find_library(SOFTWARP_NVRTC nvrtc PATHS ${SOFTWARP_CUDA13_INCLUDE}/../lib64 NO_DEFAULT_PATH)
+if(SOFTWARP_NVRTC)
+  add_executable(nvrtc_cubin nvrtc_cubin.cpp)
+  target_link_libraries(nvrtc_cubin PRIVATE check13 ${SOFTWARP_NVRTC})
+  set_target_properties(nvrtc_cubin PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  add_test(NAME programs.nvrtc_cubin COMMAND softwarp run -- $<TARGET_FILE:nvrtc_cubin>)
+endif()

@@ -1,0 +1,5 @@
+add_library(softwarp_nvrtc MODULE keep_ptx.cpp)
+target_link_libraries(softwarp_nvrtc PRIVATE ${CMAKE_DL_LIBS})
+target_link_options(softwarp_nvrtc PRIVATE LINKER:--as-needed,-Bsymbolic)
+set_target_properties(softwarp_nvrtc PROPERTIES VISIBILITY_INLINES_HIDDEN ON)
+install(TARGETS softwarp_nvrtc LIBRARY DESTINATION lib/softwarp)
