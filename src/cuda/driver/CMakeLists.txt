@@ -13,3 +13,7 @@ target_link_options(softwarp_driver PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map,--exclude-libs=ALL,-Bsymbolic,--gc-sections
   LINKER:-z,nodelete,--wrap=__cxa_atexit)
 install(TARGETS softwarp_driver LIBRARY DESTINATION lib/softwarp)
+# Clang leaves a sanitizer's runtime to the program.
+if(NOT SOFTWARP_SANITIZE AND NOT SOFTWARP_FUZZ)
+  target_link_options(softwarp_driver PRIVATE LINKER:-z,defs)
+endif()

@@ -78,7 +78,7 @@ std::vector<lower::Source> extract_sources(std::span<const Bytes> images, const 
              name.empty() ? "the image" : name);
     }
     const bool is_renamed = !name.empty() && choice.modules.size() == 1;
-    sources.push_back({is_renamed ? name : std::move(module.name), std::move(module.text)});
+    sources.push_back({is_renamed ? name : module.name, std::move(module.text)});
   }
   return sources;
 }
