@@ -52,7 +52,8 @@ ir::TextureLevel lay_out(const CUDA_ARRAY3D_DESCRIPTOR& shape, const TexelFormat
   layout.width = shape.Width;
   layout.height = std::max<size_t>(shape.Height, 1);
   layout.depth = std::max<size_t>(shape.Depth, 1);
-  layout.row_pitch = shape.Width * format.bytes();
+  constexpr uint64_t kWidestSurfaceAccess = 16;
+  layout.row_pitch = round_up(shape.Width * format.bytes(), kWidestSurfaceAccess);
   layout.slice_pitch = layout.row_pitch * layout.height;
   return layout;
 }
