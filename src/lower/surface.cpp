@@ -28,6 +28,7 @@ Place locate(Context& c, const Descriptor& surface, size_t index, Value size) {
     c.trap_if(c.bit_and(c.guard(), c.ne(c.bit_and(at.axes[0], c.sub(size, 1)), 0)), Failure::MisalignedAddress);
   }
 
+  const Value depth = surface.field(&TextureLevel::depth);
   Value is_inside = c.boolean(true);
   Value address = surface.field(&TextureLevel::address);
   const auto advance = [&](Value coordinate, Value count, Value pitch) {
@@ -38,10 +39,9 @@ Place locate(Context& c, const Descriptor& surface, size_t index, Value size) {
   advance(c.has("p") ? at.axes[0] : c.shr_s(at.axes[0], shift), c.shr_u(row_bytes, shift), c.resize(size, Type::B64));
   if (at.axes.size() > 1)
     advance(at.axes[1], surface.field(&TextureLevel::height), surface.field(&TextureLevel::row_pitch));
-  if (at.layer || at.axes.size() > 2) {
-    advance(at.layer ? *at.layer : at.axes[2], surface.field(&TextureLevel::depth),
-            surface.field(&TextureLevel::slice_pitch));
-  }
+  const Value slice_pitch = surface.field(&TextureLevel::slice_pitch);
+  if (at.axes.size() > 2) advance(at.axes[2], depth, slice_pitch);
+  if (at.layer) advance(c.min_u(*at.layer, depth), depth, slice_pitch);  // a layer has no sign
   if (c.has("trap")) c.trap_if(c.bit_and(c.guard(), c.bit_not(is_inside)), Failure::IllegalAddress);
   return {c.bit_and(c.guard(), is_inside), address};
 }

@@ -46,7 +46,7 @@ uint32_t decode(const Texture& texture, unsigned channel, uint32_t bits) {
 
 uint32_t encode(const Texture& surface, uint32_t word) {
   if (surface.channel_bytes == 4) return word;
-  if (surface.kind == ChannelKind::Float) return kHalf.encode(std::bit_cast<float>(word));
+  if (surface.kind == ChannelKind::Float) return kHalf.encode(std::bit_cast<float>(word), Rounding::Zero);
   const int64_t largest = largest_integer(surface);
   if (surface.kind == ChannelKind::Unsigned) return std::min<int64_t>(word, largest);
   return std::clamp<int64_t>(int32_t(word), -largest - 1, largest);

@@ -60,8 +60,9 @@ uint32_t extent(const TextureLevel& level, unsigned axis) {
 // Outside the image lie zeros, but with an explicit level the coordinates are clamped.
 Texel fetch_exactly(const Request& request) {
   const Texture& texture = *request.texture;
-  if (request.level >= texture.level_count) return {};
-  const TextureLevel& level = texture.levels[request.level];
+  const uint32_t level_index = texture.is_linear_memory ? 0 : request.level;
+  if (level_index >= texture.level_count) return {};
+  const TextureLevel& level = texture.levels[level_index];
   uint32_t at[3] = {0, 0, request.layer};
   for (unsigned axis = 0; axis < 3; ++axis) {
     if (axis < request.fetch.axes) {
@@ -101,7 +102,7 @@ class Sampler {
         mode_(*request.sampler),
         is_cube_(request.fetch.is_cube && texture_.is_cubemap),
         is_normalized_(is_cube_ || texture_.normalized_coordinates || texture_.level_count > 1),
-        axes_(request.fetch.axes == 3 && !is_cube_ ? 3 : 2),
+        axes_(is_cube_ ? 2 : std::max<unsigned>(request.fetch.axes, request.fetch.has_layer ? 1 : 2)),
         point_(as_vector(request.coordinates)) {
     const uint32_t faces = is_cube_ ? kCubeFaces : 1;
     slice_ = std::min(request.layer, texture_.levels[0].depth / faces - 1) * faces;
@@ -255,7 +256,7 @@ class Sampler {
   const Texture& mode_;
   bool is_cube_;
   bool is_normalized_;
-  unsigned axes_;  // one row is sampled as an image, at y = 0
+  unsigned axes_;  // a row without layers is sampled as an image, at y = 0
   Vector point_;
   uint32_t slice_ = 0;
   unsigned face_ = 0;
@@ -265,7 +266,8 @@ Texel fetch(const Request& request) {
   // Linear memory answers tex.1d at whole numbers alone, which nothing else answers.
   const bool is_by_index = request.fetch.is_integral && request.fetch.axes == 1 && !request.fetch.has_layer;
   if (request.texture->levels[0].width == 0 || request.texture->is_linear_memory != is_by_index) return {};
-  if (request.fetch.is_integral) return fetch_exactly(request);
+  // With gradients, a GPU takes the bits of integer coordinates for floats.
+  if (request.fetch.is_integral && request.fetch.level_mode != LevelMode::Gradient) return fetch_exactly(request);
   return request.fetch.gathers ? Sampler(request).four_texels() : Sampler(request).sample();
 }
 
