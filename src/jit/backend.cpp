@@ -59,6 +59,8 @@ Target find_target() {
   for (const std::string& flag : flags) found.features += flag + ",";
   // Otherwise LLVM gathers with a branch for each lane, which takes ages to compile.
   found.features += "+fast-gather,-prefer-no-gather,-prefer-no-scatter";
+  // One permute with a table beats two without, on every processor that runs this.
+  found.features += ",+fast-variable-crosslane-shuffle,+fast-variable-perlane-shuffle";
   if (features.lookup("avx512vl") && features.lookup("avx512bw") && features.lookup("avx512dq")) {
     found.machine = {16, 32, true, features.lookup("avx512vnni")};
   } else {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "exec/routine.hpp"
+#include "exec/routines/mma_rows.hpp"
 #include "ir/mma_layout.hpp"
 #include "support/small_float.hpp"
 
@@ -191,6 +192,7 @@ SOFTWARP_WITH_FMA void multiply_integers(MmaShape shape, const Lanes* args, Lane
 }  // namespace
 
 void mma(MmaShape shape, const Lanes* args, Lanes* results) {
+  if (mma_by_rows(shape, args, results)) return;
   if (shape.d == Element::S32) return multiply_integers(shape, args, results);
   if (shape.d != Element::F64) return multiply_floats(shape, args, results);
   constexpr int kModes[] = {FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD};

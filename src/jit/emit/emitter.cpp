@@ -272,13 +272,23 @@ llvm::CallInst* Emitter::call(Import import, llvm::ArrayRef<Value*> args) {
                     widened);
 }
 
+// One call serves all checks, of which a large kernel has thousands.
 void Emitter::fault_if(Value* condition, Failure failure, uint32_t site) {
-  llvm::BasicBlock* faulting = new_block();
+  llvm::BasicBlock* checking = GetInsertBlock();
+  if (!fault_) {
+    SetInsertPoint(new_block());
+    fault_ = CreatePHI(getInt32Ty(), 0);
+    Value* faulting = plan.runs_whole_blocks ? read(getPtrTy(), block, offsetof(exec::Block, running)) : warp;
+    call(Import::Fault, {faulting, CreateAnd(fault_, 0xff), CreateLShr(fault_, 8)})->setDoesNotReturn();
+    CreateUnreachable();
+  }
+  llvm::BasicBlock* naming = new_block();
   llvm::BasicBlock* after = new_block();
-  CreateCondBr(condition, faulting, after);
-  SetInsertPoint(faulting);
-  call(Import::Fault, {warp, getInt32(uint32_t(failure)), getInt32(site)})->setDoesNotReturn();
-  CreateUnreachable();
+  SetInsertPoint(checking);
+  CreateCondBr(condition, naming, after);
+  SetInsertPoint(naming);
+  CreateBr(fault_->getParent());
+  fault_->addIncoming(getInt32(site << 8 | uint32_t(failure)), naming);
   SetInsertPoint(after);
 }
 

@@ -108,6 +108,7 @@ class Emitter : public llvm::IRBuilder<> {
   Values mask_parts_;
   llvm::Value* scratch_ = nullptr;
   llvm::Value* zeros_ = nullptr;
+  llvm::PHINode* fault_ = nullptr;  // the site and the failure
   bool has_site_ = false;
 };
 

@@ -1,6 +1,8 @@
 // Operations across lanes, and those that call out of compiled code.
 #include <llvm/IR/IntrinsicsX86.h>
 
+#include <algorithm>
+
 #include "ir/float_environment.hpp"
 #include "jit/emit/emitter.hpp"
 
@@ -112,8 +114,43 @@ void fence(Emitter& e, ir::Access access) {
 
 void trap(Emitter& e, const ir::Inst& inst) {
   const ir::Value predicate = inst.args[0];
-  Value* fires = e.plan.is_uniform[predicate] ? e.scalar(predicate) : e.CreateIsNotNull(e.active_bits(predicate));
-  e.fault_if(fires, inst.attribute.as<Failure>(), inst.site);
+  const auto fault_if = [&](Value* fires) {
+    return e.fault_if(fires, inst.attribute.as<Failure>(), inst.site), Values();
+  };
+  if (e.plan.is_uniform[predicate]) return void(fault_if(e.scalar(predicate)));
+  // Most checks are of a scalar, and lanes matter only once it has failed.
+  Value* may_fire = e.getTrue();
+  if (const ir::Inst* maker = e.plan.definitions[predicate].inst;
+      maker && maker->op == Op::And && e.plan.definitions[predicate].block == e.current()) {
+    for (const ir::Value arg : maker->args) may_fire = e.plan.is_uniform[arg] ? e.scalar(arg) : may_fire;
+  }
+  for (unsigned p = 0; p < e.parts; ++p) e.part(predicate, p);
+  e.either(
+      e.CreateNot(may_fire), Emitter::Odds::Likely, [] { return Values(); },
+      [&] { return fault_if(e.CreateIsNotNull(e.active_bits(predicate))); });
+}
+
+void rebase(Emitter& e, const ir::Inst& inst) {
+  const auto operand = [&](size_t i) { return e.as_integer(e.scalar(inst.args[i])); };
+  Value* address = operand(1);
+  Value* index = operand(2);
+  for (unsigned p = 0; p < e.parts; ++p) e.part(inst.args[0], p);
+  int64_t least = 0;
+  int64_t most = 0;
+  for (const uint64_t entry : e.function.tables[inst.attribute.bits()].entries) {
+    least = std::min(least, int64_t(entry));
+    most = std::max(most, int64_t(entry));
+  }
+  const auto move_back = [&] {
+    Value* lanes = e.CreateAnd(e.active_bits(inst.args[0]), operand(4));
+    Value* first = e.CreateAnd(e.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, lanes, e.getFalse()), kWarpSize - 1);
+    Value* reached = e.CreateAdd(e.CreateZExt(index, e.getInt64Ty()),
+                                 e.table_entry(inst.attribute.bits(), ir::Type::B64, first, false));
+    return Values{e.CreateSub(address, e.CreateMul(e.CreateAnd(reached, ~uint64_t{UINT32_MAX}), operand(3)))};
+  };
+  Value* none_wraps = e.CreateICmpULE(e.CreateAdd(index, e.getInt32(least)), e.getInt32(UINT32_MAX - (most - least)));
+  e.define(inst.result(), 0,
+           e.either(none_wraps, Emitter::Odds::Likely, [&] { return Values{address}; }, move_back)[0]);
 }
 
 }  // namespace
@@ -150,6 +187,7 @@ void emit_warp_wide(Emitter& e, const ir::Inst& inst) {
     case Op::Fence: return fence(e, inst.attribute.as<ir::Access>());
     case Op::ActiveMask: return e.define(inst.result(), 0, e.mask());
     case Op::Vote: return e.define(inst.result(), 0, e.active_bits(inst.args[0]));
+    case Op::Rebase: return rebase(e, inst);
     case Op::Combine: return combine(e, inst);
     case Op::Present: return e.define(inst.result(), 0, are_present(e, inst.args[0]));
     case Op::Routine: return call_routine(e, inst);

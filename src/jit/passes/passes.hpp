@@ -29,4 +29,7 @@ void merge_loads(ir::Function& function, const Analysis& analysis);
 // Returns the parameters that are scalars now.
 std::vector<ir::Value> scalarize(ir::Function& function, const Analysis& analysis);
 
+// A scalar plus a table is added again in each block that uses it, which is cheaper than keeping the vector.
+void rematerialize(ir::Function& function, const std::vector<bool>& is_uniform);
+
 }  // namespace softwarp::jit

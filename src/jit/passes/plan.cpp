@@ -79,6 +79,11 @@ Plan plan_kernel(Function kernel, const Specialization& specialization, Machine 
   const Analysis analysis(function, specialization);
   const std::vector<Value> scalar_params = scalarize(function, analysis);
   simplify(function, {.keeps_blocks = true});
+  if (std::any_of(function.blocks.begin(), function.blocks.end(),
+                  [](const Block& b) { return b.terminator().op == Op::Suspend; })) {
+    rematerialize(function, find_uniform(function, scalar_params));
+    remove_dead_code(function);
+  }
   verify(function);
 
   plan.flow = analysis.flow;

@@ -1,6 +1,7 @@
 // A value with a shape can be computed for any one lane by scalar code. This pass finds the lanes that are asked for,
 // writes that code beside the vector code, and leaves it to remove_dead_code to drop whichever is not used.
 #include <algorithm>
+#include <map>
 
 #include "exec/lanes.hpp"
 #include "ir/rewrite.hpp"
@@ -159,15 +160,15 @@ class Scalarizer {
     return b.emit(Op::Table, type, {}, function_.add_table({std::move(entries)}));
   }
 
-  Value distances(Rewriter& b, Value value, unsigned from) {
+  Value distances(Rewriter& b, Value value) {
     std::vector<uint64_t> entries;
-    for (const int64_t offset : shape(value).offset) entries.push_back(uint64_t(offset) - shape(value).offset[from]);
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) entries.push_back(shape(value).distance(lane));
     return table(b, function_.type(value), std::move(entries));
   }
 
   void respell(Rewriter& b, Value value) {
     if (!is_spread(value) || !wanted_[value] || scalars_.at(key(value, 0)) == value) return;
-    b.replace(value, shape(value).is_uniform() ? at(b, value, 0) : b.add(at(b, value, 0), distances(b, value, 0)));
+    b.replace(value, shape(value).is_uniform() ? at(b, value, 0) : b.add(at(b, value, 0), distances(b, value)));
   }
 
   Value copy_for_lane(Rewriter& b, const Inst& inst, unsigned lane) {
@@ -206,20 +207,23 @@ class Scalarizer {
     return space == Space::Shared ? b.shr_s(b.shl(address, 8), 8) : address;
   }
 
-  // What to add to a group's address, computed for a leader that may not be running, to suit the first lane that is.
-  Value overflow_correction(Rewriter& b, Value predicate, Value root, unsigned leader) {
-    Mask group = 0;
-    for (unsigned lane = 0; lane < kWarpSize; ++lane) group |= Mask{shape(root).leader[lane] == leader} << lane;
-    const Value running = b.bit_and(b.op(Op::Vote, {predicate}), group);
-    const Value first = b.op(Op::Popc, {b.bit_and(b.sub(running, 1), b.bit_not(running))});
-    Value correction = b.u64(0);
+  // A group's address is computed for its leader, which may not be running, and must suit the lanes that are.
+  Value rebase(Rewriter& b, Value predicate, Value root, unsigned leader, Value address) {
+    const auto [known, is_new] = rebased_.try_emplace({b.block(), predicate, root, leader}, address);
+    if (!is_new) return known->second;
     for (const auto& [source, is_signed, scale, sure_leader] : shape(root).extensions) {
-      const Value biased = b.bit_xor(at(b, source, leader), is_signed ? 0x80000000 : 0);
-      const Value distance = b.op(Op::Permute, {distances(b, source, leader), first});
-      const Value reached = b.add(b.resize(biased, Type::B64), b.resize(distance, Type::B64, true));
-      correction = b.sub(correction, b.mul(b.bit_and(reached, ~uint64_t{UINT32_MAX}), scale));
+      Mask group = 0;
+      Table reach{std::vector<uint64_t>(kWarpSize)};
+      for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+        if (shape(root).leader[lane] != leader) continue;
+        group |= 1U << lane;
+        reach.entries[lane] = sign_extend(shape(source).offset[lane] - shape(source).offset[leader], Type::B32);
+      }
+      const Value index = b.add(at(b, source, leader), is_signed ? 0x80000000 : 0);
+      address = b.op(Op::Rebase, {predicate, address, index, b.u64(scale), b.u32(group)},
+                     function_.add_table(std::move(reach)));
     }
-    return correction;
+    return known->second = address;
   }
 
   std::vector<Value> bases_of(Rewriter& b, const Inst& access, Value root, Layout& layout) {
@@ -232,7 +236,7 @@ class Scalarizer {
       if (leader != lane) continue;
       bases.push_back(b.add(origin(b, space), b.resize(from_origin(b, space, at(b, root, lane)), Type::B64, true)));
       if (!shape(root).extensions.empty() && !is_full(b.block(), access)) {
-        bases.back() = b.add(bases.back(), overflow_correction(b, access.args[0], root, lane));
+        bases.back() = rebase(b, access.args[0], root, lane, bases.back());
       }
     }
     layout.bases = bases.size();
@@ -279,6 +283,7 @@ class Scalarizer {
   std::vector<Mask> wanted_;
   std::vector<std::pair<Value, unsigned>> pending_;
   std::unordered_map<uint64_t, Value> scalars_;
+  std::map<std::tuple<BlockId, Value, Value, unsigned>, Value> rebased_;
 };
 
 }  // namespace

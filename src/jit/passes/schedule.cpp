@@ -1,6 +1,7 @@
 // PTX is ordered for a GPU's 255 registers. Between the instructions that must stay in place, this finds an order that
 // suits the CPU's 16 or 32: as written, a part at a time, or a few results at a time, whichever would spill least.
 #include <algorithm>
+#include <functional>
 #include <unordered_map>
 #include <utility>
 
@@ -153,6 +154,12 @@ class Scheduler {
       for (unsigned r = 0; r < insts_[i].result_count; ++r) is_sink |= plan_.leaves_block[insts_[i].result(r)];
       if (is_sink && !plan_.is_free(insts_[i].result())) sinks.push_back(i);
     }
+    // Those with little behind them would only make the batches straddle the real chains.
+    const auto is_light = [&](size_t sink) {
+      return std::all_of(insts_[sink].args.begin(), insts_[sink].args.end(),
+                         [&](Value arg) { return !is_local(arg) || plan_.is_uniform[arg]; });
+    };
+    std::stable_partition(sinks.begin(), sinks.end(), std::not_fn(is_light));
     if (sinks.empty()) return;
     Nodes best = make_order(sinks, sinks.size(), parts_);
     if (best.size() > kWorthOrdering) {
