@@ -47,6 +47,8 @@ foreach(layer support image ptx ir lower exec interp jit device cuda cli)
   add_subdirectory(src/${layer})
 endforeach()
 
+include(Packaging)
+
 if(SOFTWARP_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -57,5 +57,14 @@ inline auto store(bool& into) {
 
 // The subcommands, each in the file of its name.
 Command run_command();
+Command doctor_command();
+Command extract_command();
+Command inspect_command();
+Command launch_command();
+Command compare_command();
+Command cache_command();
+// In describe.cpp. They read the tool when they run.
+Command completion_command(const Tool& tool);
+Command manual_command(const Tool& tool);
 
 }  // namespace softwarp::cli

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <filesystem>
 
+#include "cli/text.hpp"
 #include "support/error.hpp"
 #include "support/settings.hpp"
 
@@ -16,10 +17,6 @@ namespace softwarp::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-// Each after those that it needs.
-constexpr const char* kPreloaded[] = {"libcuda.so.1",      "libcudart.so.13", "libcudart.so.12", "libcublasLt.so.13",
-                                      "libcublasLt.so.12", "libcublas.so.13", "libcublas.so.12"};
 
 std::string variable(const char* name) {
   const char* value = std::getenv(name);
@@ -59,23 +56,39 @@ fs::path plain_alias(const fs::path& folder) {
 
 }  // namespace
 
+Option setting_option(std::string_view flag) {
+  const std::span<const Setting> table = setting_table();
+  const Setting& setting =
+      *std::find_if(table.begin(), table.end(), [&](const Setting& row) { return row.flag == flag; });
+  return {setting.flag, setting.value, fmt::format("{} [{}]", setting.help, setting.variable),
+          [&setting](const std::string& text) {
+            Settings checked;
+            setting.apply(text, setting.flag, checked);
+            setenv(setting.variable, text.c_str(), 1);
+          }};
+}
+
 void add_setting_options(std::vector<Option>& options, std::initializer_list<std::string_view> except) {
   for (const Setting& setting : setting_table()) {
-    if (std::find(except.begin(), except.end(), setting.flag) != except.end()) continue;
-    options.push_back({setting.flag, setting.value, fmt::format("{} [{}]", setting.help, setting.variable),
-                       [&setting](const std::string& text) {
-                         Settings checked;
-                         setting.apply(text, setting.flag, checked);
-                         setenv(setting.variable, text.c_str(), 1);
-                       }});
+    if (std::find(except.begin(), except.end(), setting.flag) == except.end())
+      options.push_back(setting_option(setting.flag));
   }
+}
+
+std::string find_on_path(const std::string& program) {
+  const std::string path = variable("PATH");
+  for (const std::string_view folder : split(path, ':')) {
+    const fs::path candidate = fs::path(folder) / program;
+    if (access(candidate.c_str(), X_OK) == 0) return candidate;
+  }
+  return "";
 }
 
 std::string library_folder() {
   const fs::path folder = fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/softwarp";
-  if (!fs::exists(folder / kPreloaded[0])) {
+  if (!fs::exists(folder / kDropInLibraries[0])) {
     fail(Failure::InvalidInput, "{} is missing; Softwarp's bin and lib folders must stay side by side",
-         (folder / kPreloaded[0]).native());
+         (folder / kDropInLibraries[0]).native());
   }
   return folder;
 }
@@ -88,7 +101,7 @@ void enter_softwarp_environment() {
   // Preloading beats a program's DT_RPATH and absolute paths. It follows the user's own entries, since sanitizers
   // and tracers must come first. The search paths serve those who look for the files, and the linker.
   std::string libraries;
-  for (const char* name : kPreloaded) {
+  for (const char* name : kDropInLibraries) {
     if (fs::exists(folder / name)) libraries += (libraries.empty() ? "" : ":") + (folder / name).native();
   }
   if (const fs::path wrapper = folder / "libsoftwarp_nvrtc.so"; fs::exists(wrapper))

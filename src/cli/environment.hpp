@@ -10,11 +10,21 @@
 // Settings reach the libraries through the environment, so these all change this process's own.
 namespace softwarp::cli {
 
-// Appends an option for each setting but those whose flags are listed. Each checks its value and sets its variable.
+// Each after those that it needs.
+constexpr const char* kDropInLibraries[] = {"libcuda.so.1",      "libcudart.so.13",   "libcudart.so.12",
+                                            "libcublasLt.so.13", "libcublasLt.so.12", "libcublas.so.13",
+                                            "libcublas.so.12"};
+
+// An option that checks its value and sets the setting's variable. The flag must be one of setting_table()'s.
+Option setting_option(std::string_view flag);
+// Appends one for each setting but those whose flags are listed.
 void add_setting_options(std::vector<Option>& options, std::initializer_list<std::string_view> except = {});
 
 // The folder of the drop-in libraries: lib/softwarp, beside the folder of this executable.
 std::string library_folder();
+
+// Empty if it is not there.
+std::string find_on_path(const std::string& program);
 
 // Makes the programs that this process starts load Softwarp, and build CUDA code in a form that it can run.
 void enter_softwarp_environment();

@@ -72,24 +72,36 @@ size_t unpack(const FatbinEntry& entry, char* into) {
   return size;
 }
 
+struct Contents {
+  std::string_view data;
+  std::unique_ptr<char[]> storage;
+};
+
+Contents contents_of(const FatbinEntry& entry) {
+  if (const uint64_t size = std::max<uint64_t>(entry.unpacked_bytes, entry.payload.size()); size > kMaxModuleBytes) {
+    fail(Failure::Limit, "a fatbin has a module of {} bytes; the limit is {}", size, kMaxModuleBytes);
+  }
+  if (entry.packing == FatbinEntry::Packing::Raw) return {as_text(entry.payload), nullptr};
+  // Left uninitialised, so that a false size in a small file touches no memory.
+  auto storage = std::make_unique_for_overwrite<char[]>(entry.unpacked_bytes);
+  const std::string_view data(storage.get(), unpack(entry, storage.get()));
+  return {data, std::move(storage)};
+}
+
 }  // namespace
 
 std::vector<std::string> FatbinEntry::ptx() const {
   if (kind == Kind::Other) return {};
-  if (const uint64_t size = std::max<uint64_t>(unpacked_bytes, payload.size()); size > kMaxModuleBytes) {
-    fail(Failure::Limit, "a fatbin has a module of {} bytes; the limit is {}", size, kMaxModuleBytes);
-  }
-  std::string_view data = as_text(payload);
-  std::unique_ptr<char[]> buffer;
-  if (packing != Packing::Raw) {
-    // Left uninitialised, so that a false size in a small file touches no memory.
-    buffer = std::make_unique_for_overwrite<char[]>(unpacked_bytes);
-    data = {buffer.get(), unpack(*this, buffer.get())};
-  }
-  if (kind == Kind::Cubin) return Elf(as_bytes(data)).embedded_ptx();
+  const Contents contents = contents_of(*this);
+  if (kind == Kind::Cubin) return Elf(as_bytes(contents.data)).embedded_ptx();
   std::vector<std::string> modules;
-  modules.emplace_back(until_nul(data));
+  modules.emplace_back(until_nul(contents.data));
   return modules;
+}
+
+bool FatbinEntry::is_empty_cubin() const {
+  // Each function has a section whose name starts so.
+  return kind == Kind::Cubin && contents_of(*this).data.find(".text.") == std::string_view::npos;
 }
 
 Bytes fatbin_extent(Bytes bytes) {

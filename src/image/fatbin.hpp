@@ -25,6 +25,8 @@ struct FatbinEntry {
 
   // The PTX that this is, or that this cubin carries. Throws if it is damaged or past kMaxModuleBytes.
   std::vector<std::string> ptx() const;
+  // nvcc puts one into every program, as the result of a device link that had nothing to do.
+  bool is_empty_cubin() const;
 };
 
 // The fatbin at the start of these bytes, without what follows it. These throw InvalidInput if it is damaged.

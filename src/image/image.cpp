@@ -100,7 +100,7 @@ Choice choose_from_fatbin(Bytes fatbin, unsigned arch) {
     const bool runs = entry.target.runs_on(arch);
     return std::tuple(runs, entry.kind == FatbinEntry::Kind::Ptx, entry.target.arch, entry.target.suffix == 0);
   };
-  std::stable_sort(entries.begin(), entries.end(), [&](const auto& a, const auto& b) { return rank(a) > rank(b); });
+  std::sort(entries.begin(), entries.end(), [&](const auto& a, const auto& b) { return rank(a) > rank(b); });
 
   std::vector<Target> newer;
   std::vector<Target> machine_code;

@@ -8,7 +8,9 @@
 #include <map>
 #include <string>
 
+#include "device/code/module.hpp"
 #include "device/process.hpp"
+#include "support/tool_table.hpp"
 
 namespace softwarp::driver {
 
@@ -111,6 +113,14 @@ std::string remedy_for(std::string_view path) {
       path);
 }
 
+int give_assembly(void* function, std::array<unsigned, 3> block, std::string* text) {
+  return answer(text, [&] {
+    return Function::resolve(static_cast<CUfunction>(function))->kernel().assembly({block[0], block[1], block[2]});
+  });
+}
+
+constexpr ToolTable kToolTable = {give_assembly};
+
 __attribute__((destructor)) void at_exit() { finish_at_exit(); }
 
 }  // namespace
@@ -138,8 +148,12 @@ CUresult cuDriverGetVersion(int* version) {
 CUresult cuGetErrorName(CUresult result, const char** text) { return give_result_text(result, text, true); }
 CUresult cuGetErrorString(CUresult result, const char** text) { return give_result_text(result, text, false); }
 
-CUresult cuGetExportTable(const void** table, const CUuuid*) try {
+CUresult cuGetExportTable(const void** table, const CUuuid* id) try {
   static std::atomic_flag has_advised;
+  if (id && std::string_view(id->bytes, sizeof id->bytes) == softwarp::kToolTableId) {
+    store_if_wanted(table, &kToolTable);
+    return CUDA_SUCCESS;
+  }
   store_if_wanted(table, nullptr);
   Dl_info caller{};
   if (dladdr(__builtin_return_address(0), &caller) && caller.dli_fname) {

@@ -13,15 +13,14 @@ namespace {
 
 // The same for a module and for the copy in its cubin, which has lost its comments and its debugging data.
 size_t fingerprint(std::string_view text) {
+  const auto is_in_word = [](char c) { return !is_space(c) && c != '/'; };
   std::string code;
   for (text = after_comments(text); !text.empty(); text = after_comments(text)) {
-    const std::string_view line = text.substr(0, text.find('\n'));
-    if (line.starts_with(".section")) break;
-    const std::string_view word = leading(line, [](char c) { return !is_space(c) && c != '/'; });
+    const std::string_view word = text.substr(0, std::max<size_t>(leading(text, is_in_word).size(), 1));
+    if (word == ".section") break;
     const bool is_position = word == ".loc" || word == ".file";
-    const size_t length = is_position ? line.size() : std::max<size_t>(word.size(), 1);
-    if (!is_position) code += text.substr(0, length);
-    text.remove_prefix(length);
+    if (!is_position) code += word;
+    text = from(text, is_position ? text.find('\n') : word.size());
   }
   return std::hash<std::string>()(code);
 }

@@ -1,0 +1,141 @@
+#include <algorithm>
+#include <memory>
+
+#include "cli/command.hpp"
+#include "cli/environment.hpp"
+#include "cli/input.hpp"
+#include "cli/inspect/survey.hpp"
+#include "cli/launch/job.hpp"
+#include "cli/progress.hpp"
+#include "cli/text.hpp"
+#include "ir/passes/passes.hpp"
+#include "ir/text.hpp"
+#include "support/error.hpp"
+
+namespace softwarp::cli {
+namespace {
+
+enum class View : uint8_t { Summary, Json, Ir, Assembly, Graph };
+
+struct InspectRequest {
+  std::string file;
+  std::string kernel;
+  std::optional<size_t> module;
+  std::optional<Shape> block;
+  View view = View::Summary;
+};
+
+int list_kernels(const InspectRequest& request) {
+  std::vector<ModuleSurvey> modules;
+  int status = kSuccess;
+  for (Unit& unit : read_units(request.file, request.module)) {
+    try {
+      ModuleSurvey module = survey(std::move(unit), request.kernel);
+      if (request.kernel.empty() || !module.kernels.empty()) modules.push_back(std::move(module));
+    } catch (const Error& error) {
+      report(error.what());
+      status = kAnswerIsNo;
+    }
+  }
+  if (modules.empty() && status == kSuccess)
+    fail(Failure::InvalidInput, "{} has no kernel '{}'", request.file, request.kernel);
+  fmt::print("{}", request.view == View::Json ? survey_json(modules) : survey_text(modules));
+  return status;
+}
+
+// A string of Graphviz's, with its lines set flush left.
+std::string dot_label(std::string_view text) {
+  std::string label = "\"";
+  for (const char c : text) {
+    if (c == '"' || c == '\\') label += '\\';
+    label += c == '\n' ? std::string_view("\\l") : std::string_view(&c, 1);
+  }
+  return label + '"';
+}
+
+std::string graph_of(const ir::Unit& unit) {
+  const ir::Function& function = unit.functions[0];
+  std::string text = fmt::format("digraph {} {{\n  node [shape=box, fontname=monospace];\n", dot_label(function.name));
+  for (size_t id = 0; id < function.blocks.size(); ++id) {
+    const ir::Block& block = function.blocks[id];
+    std::vector<uint32_t> lines;
+    for (const ir::Inst& inst : block.insts) {
+      if (inst.site != 0) lines.push_back(unit.sites[inst.site].ptx_line);
+    }
+    std::string label = fmt::format("b{}: {}\n", id, count_of(block.insts.size(), "operation"));
+    if (const auto [first, last] = std::minmax_element(lines.begin(), lines.end()); !lines.empty()) {
+      label +=
+          *first == *last ? fmt::format("PTX line {}\n", *first) : fmt::format("PTX lines {} to {}\n", *first, *last);
+    }
+    label += fmt::format("{}\n", ir::info(block.insts.back().op).text);
+    text += fmt::format("  b{} [label={}];\n", id, dot_label(label));
+    for (const ir::Edge& edge : block.edges) {
+      const char* style = block.edges.size() == 2 && &edge != block.edges.data() ? " [style=dashed]" : "";
+      text += fmt::format("  b{} -> b{}{};\n", id, static_cast<uint32_t>(edge.to), style);
+    }
+  }
+  return text + "}\n";
+}
+
+std::string assembly_of(const ChosenKernel& chosen, std::optional<Shape> block) {
+  const lower::KernelInfo& info = chosen.info();
+  constexpr unsigned kUsualThreads = 128;
+  const auto& required = info.required_block;
+  const Shape own = required[0] != 0 ? Shape{required[0], required[1], required[2]}
+                                     : Shape{info.max_threads != 0 ? info.max_threads : kUsualThreads, 1, 1};
+  const Progress progress("Compiling");
+  const Driver driver(DeviceKind::Softwarp);
+  const LoadedKernel kernel(driver, chosen.unit.sources, info.name);
+  std::string text;
+  driver.check("compiling", driver.tools().assembly(kernel.function, block.value_or(own), &text));
+  return text;
+}
+
+int inspect(const InspectRequest& request) {
+  if (request.view == View::Summary || request.view == View::Json) return list_kernels(request);
+  const ChosenKernel chosen = choose_kernel(request.file, request.module, request.kernel);
+  if (request.view == View::Assembly) {
+    fmt::print("{}", assembly_of(chosen, request.block));
+    return kSuccess;
+  }
+  ir::Unit unit = chosen.program->lower(chosen.index);
+  ir::prepare(unit, false);
+  fmt::print("{}", request.view == View::Ir ? ir::print(unit) : graph_of(unit));
+  return kSuccess;
+}
+
+}  // namespace
+
+Command inspect_command() {
+  const auto request = std::make_shared<InspectRequest>();
+  const auto show = [request](View view) {
+    return [request, view](const std::string&) {
+      if (request->view != View::Summary && request->view != view) {
+        fail(Failure::InvalidInput, "only one of --json, --ir, --asm and --cfg can be given");
+      }
+      request->view = view;
+    };
+  };
+  return {
+      .name = "inspect",
+      .summary = "Validate PTX, and list its kernels or show the code of one",
+      .details =
+          "The exit status is 1 if some PTX is invalid. The IR and the machine code are for reading, and may change.\n"
+          "\n"
+          "  softwarp inspect ./app\n"
+          "  softwarp inspect saxpy.ptx saxpy --cfg | dot -Tsvg > saxpy.svg",
+      .options = {file_operand(request->file),
+                  {"KERNEL", "", "Only the kernels with this name, or with this in their name", store(request->kernel)},
+                  {"--json", "", "List the kernels as JSON", show(View::Json)},
+                  {"--ir", "", "Show a kernel's IR, as the engines get it", show(View::Ir)},
+                  {"--asm", "", "Show a kernel's machine code", show(View::Assembly)},
+                  {"--cfg", "", "Show the control-flow graph of a kernel's IR, for Graphviz", show(View::Graph)},
+                  {"--block", "X[,Y[,Z]]", "The block that --asm compiles for; by default, the kernel's own or 128",
+                   [request](const std::string& text) { request->block = parse_shape(text, "--block"); }},
+                  module_option(request->module),
+                  setting_option("--arch"),
+                  setting_option("--cpu")},
+      .run = [request] { return inspect(*request); }};
+}
+
+}  // namespace softwarp::cli

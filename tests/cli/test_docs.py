@@ -1,0 +1,53 @@
+import os
+import pty
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from conftest import call, softwarp
+
+PAGE = (Path(__file__).parents[2] / "docs/cli.md").read_text()
+
+
+def test_each_command_that_the_manual_shows():
+    """In order, in one folder. Each line of output that is shown must appear, with ... standing for any text."""
+    steps = re.findall(r"^\$ (.*)\n((?:[^$`].*\n|\n)*)", PAGE, re.MULTILINE)
+    assert len(steps) > 10
+    for command, shown in steps:
+        result = subprocess.run(["bash", "-c", command], capture_output=True, text=True, timeout=120)
+        if "gpu" in command and "cannot load NVIDIA's driver" in result.stderr:
+            continue
+        assert result.returncode == (1 if " differ" in shown else 0), command + "\n" + result.stderr
+        for line in shown.splitlines():
+            pattern = ".*".join(re.escape(part) for part in line.split("..."))
+            assert re.search(f"^{pattern}$", result.stdout, re.MULTILINE), command + "\n" + result.stdout
+
+
+@pytest.mark.parametrize("command", ["run", "doctor", "extract", "inspect", "launch", "compare", "cache"])
+def test_the_manuals_have_every_flag_and_variable(command):
+    man_page = softwarp("manual").stdout.replace("\\-", "-")
+    for word in re.findall(r"--[a-z-]+|SOFTWARP_\w+", softwarp(command, "--help").stdout):
+        assert word in PAGE
+        assert word in man_page or word == "--help"
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [("ext", "extract"), ("launch --gr", "--grid"), ("run --engine j", "jit"), ("run -- printf", "printf")],
+)
+def test_bash_completion(typed, offered):
+    script = f"""source <(softwarp completion bash)
+        COMP_WORDS=(softwarp {typed}) COMP_CWORD={len(typed.split())}
+        _softwarp && echo "${{COMPREPLY[0]}}" """
+    assert call("bash", "-c", script).stdout == offered + "\n"
+
+
+def test_long_work_shows_progress_at_a_terminal():
+    Path("spin.ptx").write_text(".version 7.0\n.target sm_75\n.address_size 64\n.entry spin() { again: bra again; }")
+    ours, theirs = pty.openpty()
+    with subprocess.Popen(["softwarp", "launch", "spin.ptx", "spin", "--grid=1", "--block=1"], stderr=theirs) as child:
+        os.close(theirs)
+        shown = os.read(ours, 100)
+        child.kill()
+    assert b"Launching" in shown
