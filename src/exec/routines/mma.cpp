@@ -9,7 +9,9 @@
 #include "support/small_float.hpp"
 
 // The baseline x86-64 has no fused multiply-add.
-#ifdef __x86_64__
+#if defined(__x86_64__) && defined(__clang__)  // which refuses to flatten clones
+#define SOFTWARP_WITH_FMA __attribute__((target_clones("fma", "default")))
+#elif defined(__x86_64__)
 #define SOFTWARP_WITH_FMA __attribute__((flatten, target_clones("arch=x86-64-v3", "default")))
 #else
 #define SOFTWARP_WITH_FMA
