@@ -73,7 +73,9 @@ std::vector<Unit> read_units(const std::string& path, std::optional<size_t> only
   image::Findings findings = search(path, contents);
   std::vector<image::FoundModule>& modules = findings.modules;
   const std::optional<image::Target> target = image::target_of(contents);
-  const bool is_one_module = modules.size() == 1 && modules[0].copies == 1 && modules[0].line != 0 && target;
+  const bool has_line_feeds = contents.find('\n') != std::string::npos;
+  const bool is_one_module =
+      modules.size() == 1 && modules[0].copies == 1 && modules[0].line != 0 && target && has_line_feeds;
   if (path.ends_with(".ptx") && findings.images == 0 && !is_utf16(contents) && (modules.empty() || is_one_module)) {
     modules = {{.text = std::string(image::until_nul(contents)), .line = 1, .target = target}};
   }

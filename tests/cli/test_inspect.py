@@ -44,6 +44,12 @@ def test_cubins_and_archives(saxpy_object):
     assert "fma" in softwarp("inspect", "both.a", "saxpy", "--ir", "--module", "2").stdout
 
 
+@pytest.mark.parametrize("line_end", ["\r", "\r\n", " "])
+def test_a_ptx_file_with_other_line_ends(line_end):
+    Path("saved.ptx").write_bytes(PTX.replace("\n", line_end).encode())
+    assert survey("saved.ptx") == survey("kernels.ptx")
+
+
 def test_files_without_ptx():
     Path("wide.ptx").write_text(PTX, encoding="utf-16")
     assert "UTF-16" in refusal("inspect", "wide.ptx")
