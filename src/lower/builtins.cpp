@@ -27,10 +27,16 @@ Results call_free(Context& c, Arguments args) {
   return c.routine(RoutineId::HeapFree, std::span<const Type>(), {args[0]});
 }
 
+// The handle of a graph's condition is the address of its value.
+Results call_set_conditional(Context& c, Arguments args) {
+  c.effect(ir::Op::Store, {c.guard(), args[0], args[1]}, ir::Access{.bytes = 4, .internal = true});
+  return {};
+}
+
 constexpr Builtin kBuiltins[] = {
     {"vprintf", "w:dd", call_vprintf}, {"__assertfail", ":ddwdd", call_assertfail},
     {"malloc", "d:d", call_malloc},    {"__cuda_syscall_aligned_malloc", "d:dd", call_malloc},
-    {"free", ":d", call_free},
+    {"free", ":d", call_free},         {"cudaGraphSetConditional", ":dw", call_set_conditional},
 };
 
 }  // namespace

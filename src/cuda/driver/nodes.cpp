@@ -97,10 +97,15 @@ OperationPtr make(CUgraphNodeParams* parameters, const Operation* before) {
     case CU_GRAPH_NODE_TYPE_BATCH_MEM_OP:
       return std::make_shared<WordOperations>(
           CUDA_BATCH_MEM_OP_NODE_PARAMS{p.memOp.ctx, p.memOp.count, p.memOp.paramArray, p.memOp.flags});
-    case CU_GRAPH_NODE_TYPE_CONDITIONAL:
+    case CU_GRAPH_NODE_TYPE_CONDITIONAL: {
+      require(!before);
+      auto conditional = std::make_shared<ConditionalNode>(p.conditional);
+      p.conditional.phGraph_out = conditional->bodies();
+      return conditional;
+    }
     case CU_GRAPH_NODE_TYPE_EXT_SEMAS_SIGNAL:
     case CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT:
-      softwarp::fail(softwarp::Failure::Unsupported, "conditional nodes and external semaphores are not supported");
+      softwarp::fail(softwarp::Failure::Unsupported, "external semaphores are not supported");
     default: refuse(CUDA_ERROR_INVALID_VALUE);
   }
 }
@@ -343,6 +348,12 @@ CUresult cuGraphAddNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* aft
 CUresult cuGraphAddNode_v2(CUgraphNode* node, CUgraph graph, const CUgraphNode* after, const CUgraphEdgeData* data,
                            size_t count, CUgraphNodeParams* parameters) {
   return add_node(node, graph, after, count, parameters, data);
+}
+
+CUresult cuGraphConditionalHandleCreate(CUgraphConditionalHandle* handle, CUgraph graph, CUcontext context,
+                                        unsigned default_value, unsigned flags) {
+  return answer(
+      handle, [&] { return Condition::open(*Graph::get(graph), *context_or_current(context), default_value, flags); });
 }
 
 CUresult cuGraphNodeSetParams(CUgraphNode node, CUgraphNodeParams* parameters) { return set_node(node, parameters); }

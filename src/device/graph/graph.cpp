@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "device/code/launch.hpp"
+#include "device/graph/conditional.hpp"
 #include "device/work/workers.hpp"
 
 namespace softwarp::device {
@@ -72,6 +73,7 @@ void** Node::show_arguments() {
 
 void Node::on_withdraw() {
   if (Graph* child = child_of(*this)) child->withdraw();
+  if (type() == CU_GRAPH_NODE_TYPE_CONDITIONAL) operation_as<ConditionalNode>().withdraw_bodies();
 }
 
 UserObject::UserObject(CUhostFn destroy, void* data, unsigned references) : references_(references) {
@@ -167,6 +169,7 @@ std::vector<Node*> Graph::sorted() const {
 
 std::shared_ptr<Graph> Graph::clone() const {
   require(!has_memory_nodes(), CUDA_ERROR_NOT_SUPPORTED);
+  for (const auto& node : nodes_) require(node->type() != CU_GRAPH_NODE_TYPE_CONDITIONAL, CUDA_ERROR_NOT_SUPPORTED);
   auto copy = create(nullptr);
   copy->retained_ = retained_;
   std::unordered_map<CUgraphNode, CUgraphNode> copies;

@@ -102,6 +102,8 @@ class Graph final : public Named<Graph, CUgraph, CUDA_ERROR_INVALID_VALUE> {
   bool is_borrowed = false;
   // A graph with memory nodes has one instance at a time.
   std::weak_ptr<Object> instance;
+  // Those that were made for its conditional nodes.
+  std::vector<TaskPtr> conditions;
 
  private:
   struct Retained {

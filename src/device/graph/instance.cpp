@@ -15,13 +15,16 @@ std::vector<size_t> GraphInstance::Plan::add(const Graph& graph) {
   for (const auto& node : graph.nodes()) {
     const size_t index = steps.size();
     Step& added = steps.emplace_back(Step{node->handle(), node->operation()});
+    if (node->type() == CU_GRAPH_NODE_TYPE_CONDITIONAL) {
+      added.operation = node->operation_as<ConditionalNode>().instantiate(*this);
+    }
     for (const Dependency& edge : node->dependencies()) added.dependencies.push_back(places[edge.node]);
     std::sort(added.dependencies.begin(), added.dependencies.end());
     const bool is_child = node->type() == CU_GRAPH_NODE_TYPE_GRAPH;
     orders.push_back(is_child ? add(node->operation_as<ChildGraph>().graph()) : std::vector{index});
     steps[index].descendants = steps.size() - index - 1;
   }
-  for (auto& resource : graph.resources()) resources.push_back(std::move(resource));
+  GraphBelongings::add(graph);
   std::vector<size_t> all;
   for (const Node* node : graph.sorted()) {
     const std::vector<size_t>& part = orders[places[node->handle()]];
@@ -64,6 +67,7 @@ void GraphInstance::launch(Stream& stream) {
   stream.prepare();
   check_memory();
   stream.wait_for(last_launch_);
+  for (const TaskPtr& condition : plan_.conditions) stream.push(condition);
   for (const size_t index : plan_.order) {
     if (plan_.steps[index].is_enabled) plan_.steps[index].operation->enqueue(stream);
   }
@@ -93,6 +97,7 @@ CUgraphExecUpdateResultInfo GraphInstance::update(const Graph& graph) {
   if (outcome.result == CU_GRAPH_EXEC_UPDATE_SUCCESS) {
     plan_.order = std::move(plan.order);
     plan_.resources = std::move(plan.resources);
+    plan_.conditions = std::move(plan.conditions);
   }
   return outcome;
 }

@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "device/graph/conditional.hpp"
 #include "device/graph/graph.hpp"
 
 namespace softwarp::device {
@@ -35,10 +36,9 @@ class GraphInstance final : public Named<GraphInstance, CUgraphExec, CUDA_ERROR_
   };
 
   // The nodes of a graph and its children, in the order of their making.
-  struct Plan {
+  struct Plan : GraphBelongings {
     std::vector<Step> steps;
     std::vector<size_t> order;
-    std::vector<std::shared_ptr<const void>> resources;
 
     // Returns the order of the steps that it adds.
     std::vector<size_t> add(const Graph& graph);

@@ -157,30 +157,68 @@ CASE(a_graph_allocates_and_frees) {
   EXPECT_EQ(download(result), 55);
 }
 
+static cudaGraphNode_t add_after(cudaGraphNode_t after, cudaGraph_t graph, cudaGraphNodeParams& params) {
+  cudaGraphNode_t node = nullptr;
+#if CUDART_VERSION >= 13000
+  OK(cudaGraphAddNode(&node, graph, &after, nullptr, after != nullptr, &params));
+#else
+  OK(cudaGraphAddNode(&node, graph, &after, after != nullptr, &params));
+#endif
+  return node;
+}
+
 CASE(nodes_of_any_type_through_one_call) {
   int* values = upload<int>({4, 0});
   int digit = 6;
   void* arguments[] = {&values, &digit};
   cudaGraph_t graph = nullptr;
-  cudaGraphNode_t previous = nullptr;
   OK(cudaGraphCreate(&graph, 0));
-  const auto add_node = [&](cudaGraphNodeParams& params) {
-    const cudaGraphNode_t after = previous;
-#if CUDART_VERSION >= 13000
-    OK(cudaGraphAddNode(&previous, graph, &after, nullptr, after != nullptr, &params));
-#else
-    OK(cudaGraphAddNode(&previous, graph, &after, after != nullptr, &params));
-#endif
-  };
   cudaGraphNodeParams kernel{cudaGraphNodeTypeKernel};
   kernel.kernel = {reinterpret_cast<void*>(append), 1, 1, 0, arguments, nullptr};
-  add_node(kernel);
+  const cudaGraphNode_t first = add_after(nullptr, graph, kernel);
   cudaGraphNodeParams copy{cudaGraphNodeTypeMemcpy};
   copy.memcpy.copyParams.srcPtr = make_cudaPitchedPtr(values, 4, 4, 1);
   copy.memcpy.copyParams.dstPtr = make_cudaPitchedPtr(values + 1, 4, 4, 1);
   copy.memcpy.copyParams.extent = make_cudaExtent(4, 1, 1);
   copy.memcpy.copyParams.kind = cudaMemcpyDeviceToDevice;
-  add_node(copy);
+  add_after(first, graph, copy);
   run(instantiate(graph));
   EXPECT_EQ(download(values + 1), 46);
+}
+
+static __global__ void set_if_below(cudaGraphConditionalHandle condition, const int* value, int limit) {
+  cudaGraphSetConditional(condition, *value < limit);
+}
+
+CASE(conditional_nodes_branch_and_loop) {
+  int* value = zeros();
+  cudaStream_t stream = new_stream();
+  cudaGraph_t graph = nullptr;
+  cudaGraphNode_t last = nullptr;
+  OK(cudaGraphCreate(&graph, 0));
+  const auto add_conditional = [&](cudaGraphConditionalNodeType type, unsigned initial, unsigned bodies, auto fill) {
+    cudaGraphNodeParams params{cudaGraphNodeTypeConditional};
+    params.conditional = {0, type, bodies};
+    OK(cudaGraphConditionalHandleCreate(&params.conditional.handle, graph, initial, cudaGraphCondAssignDefault));
+    last = add_after(last, graph, params);
+    for (unsigned body = 0; body < bodies; ++body) {
+      OK(cudaStreamBeginCaptureToGraph(stream, params.conditional.phGraph_out[body], nullptr, nullptr, 0,
+                                       cudaStreamCaptureModeGlobal));
+      fill(body, params.conditional.handle);
+      cudaGraph_t same = nullptr;
+      OK(cudaStreamEndCapture(stream, &same));
+    }
+  };
+  const auto append_case = [&](unsigned body, auto) { append<<<1, 1, 0, stream>>>(value, body + 1); };
+  add_conditional(cudaGraphCondTypeWhile, 1, 1, [&](unsigned, cudaGraphConditionalHandle condition) {
+    append<<<1, 1, 0, stream>>>(value, 7);
+    set_if_below<<<1, 1, 0, stream>>>(condition, value, 10);
+  });
+  add_conditional(cudaGraphCondTypeIf, 0, 2, append_case);
+  add_conditional(cudaGraphCondTypeSwitch, 2, 3, append_case);
+  add_conditional(cudaGraphCondTypeSwitch, 3, 3, append_case);
+  cudaGraphExec_t exec = instantiate(graph);
+  run(exec);
+  run(exec);
+  EXPECT_EQ(download(value), 7723723);
 }
