@@ -41,6 +41,7 @@ void give_attribute(void* data, CUpointer_attribute attribute, uint64_t address,
       return give_int(known.syncs_operations || known.residence == Residence::Managed);
     case CU_POINTER_ATTRIBUTE_MAPPED: return give_int(allocation != nullptr);
     case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
+      return give_int(allocation && known.kind == MemoryKind::Plain && known.residence == Residence::Device);
     case CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE:
     case CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE: return give_int(0);
     default: refuse(CUDA_ERROR_INVALID_VALUE);

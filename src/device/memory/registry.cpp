@@ -21,7 +21,8 @@ bool is_small(uint64_t block_bytes) { return block_bytes <= SmallBlocks::kLarges
 // Managed memory may exceed a GPU's own, and a mapping's memory is counted when it is made.
 uint64_t charged_bytes(const Allocation& allocation) {
   const bool is_charged = allocation.residence == Residence::Device && allocation.kind != MemoryKind::Mapping &&
-                          allocation.kind != MemoryKind::Heap && allocation.kind != MemoryKind::Descriptor;
+                          allocation.kind != MemoryKind::Heap && allocation.kind != MemoryKind::Descriptor &&
+                          allocation.kind != MemoryKind::Imported;
   return is_charged ? round_up(allocation.bytes, kTextureAlignment) : 0;
 }
 

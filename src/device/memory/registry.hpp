@@ -19,7 +19,18 @@ namespace softwarp::device {
 enum class Residence : uint8_t { Device, Host, Managed };
 
 // How it was made, which says how it is freed.
-enum class MemoryKind : uint8_t { Plain, Registered, Pool, Graph, Mapping, Array, Variable, Descriptor, Heap };
+enum class MemoryKind : uint8_t {
+  Plain,
+  Registered,
+  Pool,
+  Graph,
+  Mapping,
+  Array,
+  Variable,
+  Descriptor,
+  Heap,
+  Imported
+};
 
 struct Allocation {
   enum class State : uint8_t { Live, FreeIsQueued, Freed };

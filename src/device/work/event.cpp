@@ -12,9 +12,28 @@ struct Event::Timestamp final : Task {
 };
 
 Event::Event(std::shared_ptr<Context> context, unsigned flags)
-    : context_(std::move(context)), is_timed_(!(flags & CU_EVENT_DISABLE_TIMING)) {
+    : context_(std::move(context)),
+      is_timed_(!(flags & CU_EVENT_DISABLE_TIMING)),
+      is_shareable_(flags & CU_EVENT_INTERPROCESS) {
   require(flags <= (CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING | CU_EVENT_INTERPROCESS));
   require(!(flags & CU_EVENT_INTERPROCESS) || !is_timed_);
+}
+
+Event::Event(std::shared_ptr<Context> context, const SharedRange& range)
+    : Event(std::move(context), CU_EVENT_DISABLE_TIMING | CU_EVENT_INTERPROCESS) {
+  shared_ = std::make_shared<SharedEvent>(range, *context_);
+}
+
+// Making the shared part waits for the device, so an earlier record has happened by then.
+SharedRange Event::share() {
+  require(is_shareable_, CUDA_ERROR_INVALID_HANDLE);
+  if (!shared_) shared_ = std::make_shared<SharedEvent>(*context_);
+  return shared_->range();
+}
+
+const Point& Event::point() {
+  if (shared_) point_ = shared_->foreign_record(*context_).value_or(point_);
+  return point_;
 }
 
 void Event::record(Stream& stream, bool is_external) {
@@ -38,6 +57,7 @@ void Event::enqueue_record(Stream& stream) {
     timestamp_ = std::make_shared<Timestamp>();
     if (!stream.end().is_reached()) stream.push(timestamp_);
   }
+  if (shared_) shared_->record(stream);
   point_ = stream.end();
 }
 
@@ -52,7 +72,7 @@ void Event::hold_back(Stream& stream, bool is_external) {
     if (point_.queue) stream.capture()->invalidate(CUDA_ERROR_STREAM_CAPTURE_ISOLATION);
   } else {
     stream.prepare();
-    stream.wait_for(point_);
+    stream.wait_for(point());
   }
 }
 
@@ -64,14 +84,14 @@ void Event::refuse_during_capture() {
 
 bool Event::query() {
   refuse_during_capture();
-  const bool has_happened = point_.is_reached();
+  const bool has_happened = point().is_reached();
   context_->catch_up();
   return has_happened;
 }
 
 void Event::synchronize() {
   refuse_during_capture();
-  context_->wait({point_});
+  context_->wait({point()});
 }
 
 bool Event::milliseconds_since(Event& start, float& milliseconds) {

@@ -6,12 +6,16 @@
 #include "device/graph/capture.hpp"
 #include "device/objects.hpp"
 #include "device/work/operation.hpp"
+#include "device/work/shared_event.hpp"
 
 namespace softwarp::device {
 
 class Event final : public Named<Event, CUevent> {
  public:
   Event(std::shared_ptr<Context> context, unsigned flags);
+  // An event of another process.
+  Event(std::shared_ptr<Context> context, const SharedRange& range);
+  SharedRange share();
 
   // In a capture, an external record or wait becomes a node, and any other an edge.
   void record(Stream& stream, bool is_external = false);
@@ -19,7 +23,8 @@ class Event final : public Named<Event, CUevent> {
   // The same, for a stream that is prepared.
   void enqueue_record(Stream& stream);
   const Context& context() const { return *context_; }
-  const Point& point() const { return point_; }
+  // The latest record, whichever process made it.
+  const Point& point();
 
   bool query();
   void synchronize();
@@ -33,6 +38,8 @@ class Event final : public Named<Event, CUevent> {
 
   const std::shared_ptr<Context> context_;
   const bool is_timed_;
+  const bool is_shareable_;
+  std::shared_ptr<SharedEvent> shared_;
   Point point_;
   std::shared_ptr<Timestamp> timestamp_;
   // If it was last recorded in a capture.

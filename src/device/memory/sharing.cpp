@@ -1,0 +1,104 @@
+#include "device/memory/sharing.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+#include <map>
+
+#include "device/context.hpp"
+
+namespace softwarp::device {
+namespace {
+
+struct Pages {
+  Pages(uint64_t address, uint64_t size)
+      : begin(address - address % page_bytes()), bytes(round_up(address + size, page_bytes()) - begin) {}
+
+  bool map(uint64_t at, int file) const {
+    return mmap(pointer_to(at), bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, offset()) != MAP_FAILED;
+  }
+  off_t offset() const { return static_cast<off_t>(begin); }
+
+  uint64_t begin;
+  uint64_t bytes;
+};
+
+void require_of_system(bool succeeded) {
+  if (!succeeded) refuse(CUDA_ERROR_OPERATING_SYSTEM, "cannot share memory: {}", std::strerror(errno));
+}
+
+uint64_t inode_of(int file) {
+  struct stat status{};
+  return fstat(file, &status) == 0 ? status.st_ino : 0;
+}
+
+// One sparse file in which a page's offset is its address, so that small allocations which share a page can all be
+// exported.
+int shared_file() {
+  constexpr off_t kAddressSpaceBytes = off_t{1} << 47;
+  static const int file = [] {
+    const int made = memfd_create("softwarp-ipc", MFD_CLOEXEC);
+    require_of_system(made >= 0 && ftruncate(made, kAddressSpaceBytes) == 0);
+    return made;
+  }();
+  return file;
+}
+
+void move_into_file(const Allocation& allocation) {
+  static auto& moved = *new std::map<uint64_t, Pages>;  // by the allocation's id
+  if (moved.contains(allocation.id)) return;
+  std::erase_if(moved, [](const auto& entry) {
+    const Pages& old = entry.second;
+    return is_unmapped(old.begin) && fallocate(shared_file(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, old.offset(),
+                                               static_cast<off_t>(old.bytes)) == 0;
+  });
+  const Pages pages(allocation.address, allocation.bytes);
+  for (uint64_t done = 0; done < pages.bytes;) {
+    const uint64_t next = pages.begin + done;
+    const ssize_t written = pwrite(shared_file(), pointer_to(next), pages.bytes - done, static_cast<off_t>(next));
+    require_of_system(written > 0);
+    done += written;
+  }
+  require_of_system(pages.map(pages.begin, shared_file()));
+  moved.emplace(allocation.id, pages);
+}
+
+}  // namespace
+
+SharedRange share_memory(uint64_t address) {
+  Context::drain_all();
+  const auto allocation = memory().find(address);
+  require(allocation && allocation->residence == Residence::Device &&
+          (allocation->kind == MemoryKind::Plain || allocation->kind == MemoryKind::Descriptor));
+  move_into_file(*allocation);
+  return {getpid(), shared_file(), inode_of(shared_file()), allocation->address, allocation->bytes};
+}
+
+uint64_t import_memory(const SharedRange& range, const Context& context) {
+  require(range.process != getpid(), CUDA_ERROR_INVALID_CONTEXT);
+  const Pages pages(range.address, range.bytes);
+  const int file = open(fmt::format("/proc/{}/fd/{}", range.process, range.file).c_str(), O_RDWR | O_CLOEXEC);
+  require(file >= 0);
+  const uint64_t begin = inode_of(file) == range.inode ? reserve_pages(pages.bytes) : 0;
+  const bool is_mapped = begin != 0 && pages.map(begin, file);
+  close(file);
+  if (begin != 0 && !is_mapped) free_pages(begin, pages.bytes);
+  require(is_mapped);
+  const uint64_t address = begin + (range.address - pages.begin);
+  memory().adopt({.bytes = range.bytes, .kind = MemoryKind::Imported, .device = context.device(), .address = address});
+  return address;
+}
+
+void close_imported_memory(uint64_t address) {
+  const auto allocation = memory().find(address);
+  require(allocation && allocation->kind == MemoryKind::Imported && allocation->address == address);
+  const Pages pages(address, allocation->bytes);
+  memory().free(address);
+  free_pages(pages.begin, pages.bytes);
+}
+
+}  // namespace softwarp::device

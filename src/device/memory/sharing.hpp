@@ -1,0 +1,28 @@
+// Device memory that other processes of the same user map. These need the device's lock.
+#pragma once
+
+#include <cstdint>
+
+#include "device/memory/registry.hpp"
+
+namespace softwarp::device {
+
+class Context;
+
+// What an IPC handle holds: where another process finds an allocation.
+struct SharedRange {
+  int32_t process;
+  int32_t file;
+  uint64_t inode;  // tells the file from a later one with the same numbers
+  uint64_t address;
+  uint64_t bytes;
+};
+
+// Waits for the device, since it moves the allocation's pages into a file. The address stays.
+SharedRange share_memory(uint64_t address);
+// Returns the address that the range has in this process.
+uint64_t import_memory(const SharedRange& range, const Context& context);
+// Nothing may be using it. It needs no lock.
+void close_imported_memory(uint64_t address);
+
+}  // namespace softwarp::device
