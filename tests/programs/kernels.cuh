@@ -11,7 +11,9 @@
 // Appends a decimal digit, so that the number shows in which order things ran.
 [[maybe_unused]] static __global__ void append(int* number, int digit) { *number = *number * 10 + digit; }
 
-// Holds a stream up until it is opened.
+namespace {
+
+// Holds a stream up until it is opened. Each file has its own, as it has its own `append`.
 class Gate {
  public:
   explicit Gate(cudaStream_t stream) {
@@ -28,3 +30,5 @@ class Gate {
   }
   bool open_ = false;
 };
+
+}  // namespace

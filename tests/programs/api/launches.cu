@@ -143,9 +143,12 @@ CASE(libraries_and_kernel_handles) {
   OK(cudaLaunchKernel(static_cast<void*>(kernel), 1, 3, arguments + 1, 0, nullptr));
   OK(cudaGetKernel(&kernel, append));
   OK(cudaLaunchKernel(static_cast<void*>(kernel), 1, 1, arguments, 0, nullptr));
+  EXPECT_EQ(download(total), 112);
+#if CUDART_VERSION >= 13000
   cudaFunction_t function = nullptr;
   OK(cudaGetFuncBySymbol(&function, reinterpret_cast<void*>(append)));
   OK(cudaLaunchKernel(static_cast<void*>(function), 1, 1, arguments, 0, nullptr));
   EXPECT_EQ(download(total), 1122);
+#endif
   OK(cudaLibraryUnload(library));
 }
