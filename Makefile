@@ -20,7 +20,10 @@ all:
 test: setup-test all
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
 
-demo bench: setup-test all
+demo: setup-test all
+	cmake --build $(BUILD) --parallel $(JOBS) --target $@
+
+bench: setup-bench all
 	cmake --build $(BUILD) --parallel $(JOBS) --target $@
 
 lint: setup-lint all

@@ -1,18 +1,19 @@
 #!/usr/bin/env bash
-# Installs what is missing for each job named (build, test, lint, package), and says so.
+# Installs what is missing for each job named (build, test, bench, lint, package), and says so.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 packages=(g++ make cmake ninja-build ccache mold llvm-19-dev libfmt-dev libcli11-dev nlohmann-json3-dev libzstd-dev
   liblz4-dev libxxhash-dev zlib1g-dev libopenblas-dev libmpfr-dev libgtest-dev libgmock-dev python3 python3-pip ca-certificates)
-needs_python=false
+needs_python=false needs_pocl=false
 for job in "$@"; do
   case $job in
     build) ;;
     test) packages+=(clang-19 python3-venv) needs_python=true ;;
+    bench) packages+=(python3-venv) needs_python=true needs_pocl=true ;;
     lint) packages+=(clang-19 clang-format-19 clang-tidy-19 git python3-venv) needs_python=true ;;
     package) packages+=(dpkg-dev file) ;;
-    *) echo "usage: $0 [build|test|lint|package]..." >&2; exit 2 ;;
+    *) echo "usage: $0 [build|test|bench|lint|package]..." >&2; exit 2 ;;
   esac
 done
 
@@ -42,5 +43,19 @@ install_python_tools() {
   cp scripts/requirements.txt .venv/requirements.txt
 }
 
+# conda-forge's PoCL is several versions ahead of Debian's, and so the stronger peer. bench/peers.py looks here.
+install_pocl() {
+  local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/softwarp-build/pocl
+  if [[ -e $prefix/lib/libOpenCL.so.1 ]]; then
+    return
+  elif command -v micromamba >/dev/null; then
+    echo "Installing into $prefix with micromamba: pocl-cpu"
+    micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge 'pocl-cpu>=7'
+  else
+    packages+=(pocl-opencl-icd)
+  fi
+}
+
+if $needs_pocl; then install_pocl; fi
 install_packages
 if $needs_python; then install_python_tools; fi
