@@ -18,12 +18,16 @@ struct Machine;
 struct Step;
 using Handler = void (*)(Machine&, const Step&);
 
+// The commonest operations on words, which the dispatch loop does itself, in one line each.
+enum class Shortcut : uint8_t { None, Add, Sub, Mul, And, Or, Xor, Shl, ShrU, FAdd, FSub, FMul, FFma };
+
 struct Step {
   Handler handler = nullptr;            // null for the commonest kind, which only calls `function`
   ir::LaneFunction function = nullptr;  // on the first four places
   Place places[4] = {};                 // the first result, then operands
-  const ir::Inst* inst = nullptr;       // null for a move
-  uint32_t first_operand = 0;           // in Program::operands: all of the operands, then all of the results
+  Shortcut shortcut = Shortcut::None;
+  const ir::Inst* inst = nullptr;  // null for a move
+  uint32_t first_operand = 0;      // in Program::operands: all of the operands, then all of the results
 };
 
 struct Exit {
@@ -31,10 +35,14 @@ struct Exit {
   ir::BlockId to{};
 };
 
-struct BlockSteps {
-  std::vector<Step> steps;
-  Step terminator;
+struct Sequence {
+  std::vector<Step> steps;  // the last is the terminator
   std::vector<Exit> exits;
+};
+
+struct BlockSteps {
+  Sequence for_some;
+  Sequence for_all;    // of the warp's live lanes, with fewer moves; observers never see it
   uint32_t point = 0;  // of a Suspend
 };
 

@@ -1,10 +1,13 @@
 // Lanes run the earliest block at which any of them wait, so they merge wherever their paths do.
 #include <algorithm>
+#include <cmath>
+#include <utility>
 
 #include "exec/faults.hpp"
 #include "exec/observer.hpp"
 #include "exec/scheduler.hpp"
 #include "interp/program.hpp"
+#include "support/vectorize.hpp"
 
 namespace softwarp::interp {
 namespace {
@@ -42,6 +45,38 @@ inline void perform(Machine& m, const Step& step) {
   step.function(m.at(step.places[0]), m.at(step.places[1]), m.at(step.places[2]), m.at(step.places[3]));
 }
 
+template <typename T, typename Operation>
+void on_words(const Machine& m, const Step& step, void* to, Operation operation) {
+  T* results = static_cast<T*>(to);
+  const T* a = m.at<T>(step.places[1]);
+  const T* b = m.at<T>(step.places[2]);
+  const T* c = m.at<T>(step.places[3]);
+#pragma GCC ivdep
+#pragma GCC unroll 1
+  for (unsigned lane = 0; lane < ir::kWarpSize; ++lane) results[lane] = operation(a[lane], b[lane], c[lane]);
+}
+
+void perform_quickly(Machine& m, const Step& step, void* to) {
+  using Word = uint32_t;
+  switch (step.shortcut) {
+    case Shortcut::None: return perform(m, step);
+    case Shortcut::Add: return on_words<Word>(m, step, to, [](Word a, Word b, const Word&) { return a + b; });
+    case Shortcut::Sub: return on_words<Word>(m, step, to, [](Word a, Word b, const Word&) { return a - b; });
+    case Shortcut::Mul: return on_words<Word>(m, step, to, [](Word a, Word b, const Word&) { return a * b; });
+    case Shortcut::And: return on_words<Word>(m, step, to, [](Word a, Word b, const Word&) { return a & b; });
+    case Shortcut::Or: return on_words<Word>(m, step, to, [](Word a, Word b, const Word&) { return a | b; });
+    case Shortcut::Xor: return on_words<Word>(m, step, to, [](Word a, Word b, const Word&) { return a ^ b; });
+    case Shortcut::Shl: return on_words<Word>(m, step, to, [](Word a, Word b, const Word&) { return a << b; });
+    case Shortcut::ShrU: return on_words<Word>(m, step, to, [](Word a, Word b, const Word&) { return a >> b; });
+    case Shortcut::FAdd: return on_words<float>(m, step, to, [](float a, float b, const float&) { return a + b; });
+    case Shortcut::FSub: return on_words<float>(m, step, to, [](float a, float b, const float&) { return a - b; });
+    case Shortcut::FMul: return on_words<float>(m, step, to, [](float a, float b, const float&) { return a * b; });
+    case Shortcut::FFma:
+      return on_words<float>(m, step, to, [](float a, float b, float c) { return std::fma(a, b, c); });
+  }
+  __builtin_unreachable();
+}
+
 void perform_observed(Machine& m, const Step& step) {
   if (!step.inst) return perform(m, step);
   constexpr size_t kMaxOperands = 64;
@@ -55,41 +90,47 @@ void perform_observed(Machine& m, const Step& step) {
   observer.after(event);
 }
 
+[[noreturn, gnu::noinline]] void give_up(exec::Block& block, const ir::Inst& at) {
+  block.site = at.site;
+  throw exec::fault(Failure::Timeout);
+}
+
 template <bool is_observed>
 void run_lanes(Machine& m, ir::BlockId start) {
   exec::Block& state = *m.warp.block;
   Waiting waiting;
-  waiting.add(start, m.lanes);
-  while (!waiting.empty()) {
-    const auto [id, lanes] = waiting.take();
-    const BlockSteps& block = m.program.blocks[id];
+  for (Waiting::Group next{start, m.lanes}; next.lanes || !waiting.empty();) {
+    const auto [id, lanes] = next.lanes ? std::exchange(next, {}) : waiting.take();
+    const BlockSteps& choices = m.program.blocks[id];
+    const Sequence& block = !is_observed && lanes == m.warp.live ? choices.for_all : choices.for_some;
     m.lanes = lanes;
-    for (const Step& step : block.steps) is_observed ? perform_observed(m, step) : perform(m, step);
-    if (is_observed) perform_observed(m, block.terminator);
+    // Loads wait until the addresses of earlier stores are known, so each result's is worked out a step ahead.
+    const Step* step = block.steps.data();
+    void* to = m.at(step->places[0]);
+    for (const Step* terminator = &block.steps.back(); step != terminator; ++step) {
+      void* const here = std::exchange(to, m.at(step[1].places[0]));
+      is_observed ? perform_observed(m, *step) : perform_quickly(m, *step, here);
+    }
+    const ir::Inst& last = *step->inst;
+    if (is_observed) perform_observed(m, *step);
 
-    const auto leave = [&, id = id](size_t index, Mask leaving) {
+    const auto leave = [&, id = id, lanes = lanes](size_t index, Mask leaving) __attribute__((always_inline)) {
       if (!leaving) return;
       const Exit& exit = block.exits[index];
+      if (state.stop->load(std::memory_order_relaxed) && exit.to <= id) give_up(state, last);
       m.lanes = leaving;
       if (is_observed) state.observer->edge_taken(m.warp, leaving, m.program.function.blocks[id].edges[index]);
       for (const Step& move : exit.moves) move.handler(m, move);
-      waiting.add(exit.to, leaving);
+      leaving == lanes&& waiting.empty() ? void(next = {exit.to, leaving}) : waiting.add(exit.to, leaving);
     };
-    const ir::Inst& last = *block.terminator.inst;
-    const Mask chosen = last.args.empty() ? lanes : lanes & *m.at<Mask>(block.terminator.places[1]);
+    const Mask chosen = last.args.empty() ? lanes : lanes & *m.at<Mask>(step->places[1]);
     switch (last.op) {
-      case ir::Op::Jump:
-        if (state.stop->load(std::memory_order_relaxed) && block.exits[0].to <= id) {
-          state.site = last.site;
-          throw exec::fault(Failure::Timeout);
-        }
-        leave(0, lanes);
-        break;
+      case ir::Op::Jump: leave(0, lanes); break;
       case ir::Op::Branch:
         leave(0, chosen);
         leave(1, lanes & ~chosen);
         break;
-      case ir::Op::Suspend: state.scheduler->park(m.warp, lanes, block.point); break;
+      case ir::Op::Suspend: state.scheduler->park(m.warp, lanes, choices.point); break;
       default: m.warp.live &= ~chosen; leave(0, lanes & ~chosen);
     }
   }
@@ -102,7 +143,7 @@ void Program::run(exec::Warp& warp, Mask lanes, uint32_t point) const {
   const auto less = [](std::byte* area, Area number) { return reinterpret_cast<std::byte*>(uintptr_t(area) - number); };
   Machine machine{
       *this, warp, lanes, exec::kAllLanes, {warp.block->scratch, less(warp.frame, kFrame), less(pool, kConstants)}};
-  (warp.block->observer ? run_lanes<true> : run_lanes<false>)(machine, resumptions[point]);
+  (warp.block->observer ? run_lanes<true> : vectorized<run_lanes<false>>())(machine, resumptions[point]);
 }
 
 }  // namespace softwarp::interp

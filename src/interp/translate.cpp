@@ -6,6 +6,7 @@
 #include "ir/cfg.hpp"
 #include "ir/float_environment.hpp"
 #include "ir/passes/passes.hpp"
+#include "ir/webs.hpp"
 
 namespace softwarp::interp {
 namespace {
@@ -25,11 +26,22 @@ bool mostly_flushes(const Function& function) {
   return balance > 0;
 }
 
+Shortcut shortcut_of(const Function& function, const Inst& inst) {
+  constexpr Op kOps[] = {Op::Add, Op::Sub,  Op::Mul,  Op::And,  Op::Or,   Op::Xor,
+                         Op::Shl, Op::ShrU, Op::FAdd, Op::FSub, Op::FMul, Op::FFma};
+  const Op* found = std::find(std::begin(kOps), std::end(kOps), inst.op);
+  if (found == std::end(kOps) || function.type(inst.result()) != Type::B32) return Shortcut::None;
+  const bool is_shift = inst.op == Op::Shl || inst.op == Op::ShrU;
+  if (is_shift && !(function.is_constant(inst.args[1]) && function.bits(inst.args[1]) < 32)) return Shortcut::None;
+  return Shortcut(found - kOps + 1);
+}
+
 class Translator {
  public:
   explicit Translator(Program& program)
       : program_(program),
         function_(program.function),
+        webs_(function_),
         homes_(function_.value_count(), kNowhere),
         temporaries_(homes_),
         uses_left_(homes_.size()) {}
@@ -37,13 +49,29 @@ class Translator {
   void run() {
     program_.flushes = mostly_flushes(function_);
     const std::vector<Definition> defined = definitions(function_);
+    for (const ir::Block& block : function_.blocks) {
+      for (const Edge& edge : block.edges) {
+        for (size_t i = 0; i < edge.args.size(); ++i) {
+          if (!function_.is_constant(edge.args[i])) webs_.try_join(function_.blocks[edge.to].params[i], edge.args[i]);
+        }
+      }
+    }
     for (size_t b = 0; b < function_.blocks.size(); ++b) {
       for (const Value param : function_.blocks[b].params) give_home(param);
       for_each_use(function_.blocks[b], [&](Value value) {
-        if (defined[value].block != b) give_home(value);
+        if (defined[value].block != b || !webs_.is_alone(value)) give_home(value);
       });
     }
-    for (const ir::Block& block : function_.blocks) translate_block(block, program_.blocks.emplace_back());
+    for (auto id = block_id(0); id < function_.blocks.size(); id = block_id(id + 1)) {
+      BlockSteps& out = program_.blocks.emplace_back();
+      out.for_some = translate_block(id, false);
+      out.for_all = translate_block(id, true);
+      const ir::Block& block = function_.blocks[id];
+      if (block.terminator().op != Op::Suspend) continue;
+      out.point = program_.points.size();
+      program_.points.push_back({block.terminator().attribute.as<Wait>(), block.terminator().site});
+      program_.resumptions.push_back(block.edges[0].to);
+    }
   }
 
  private:
@@ -53,8 +81,10 @@ class Translator {
     if (homes_[value] != kNowhere) return;
     const Type type = function_.type(value);
     if (!function_.is_constant(value)) {
-      homes_[value] = program_.frame_bytes + kFrame;
-      program_.frame_bytes += slot_bytes(type);
+      Place& shared = homes_[webs_.leader(value)];
+      if (shared == kNowhere)
+        shared = std::exchange(program_.frame_bytes, program_.frame_bytes + slot_bytes(type)) + kFrame;
+      homes_[value] = shared;
       return;
     }
     homes_[value] = program_.constants.size() * sizeof(exec::Lanes) + kConstants;
@@ -80,20 +110,25 @@ class Translator {
   Place place_of(Value value) const { return temporaries_[value] != kNowhere ? temporaries_[value] : homes_[value]; }
   Step move(Place to, Place from, Type type) const { return {.handler = move_handler(type), .places = {to, from}}; }
 
-  Step make_step(const Inst& inst) {
+  Step make_step(const Inst& inst, bool writes_home) {
     Step step{.inst = &inst, .first_operand = uint32_t(program_.operands.size())};
     for (size_t i = 0; i < inst.args.size(); ++i) {
       program_.operands.push_back(place_of(inst.args[i]));
       if (i < 3) step.places[i + 1] = program_.operands.back();
     }
     for (unsigned i = 0; i < inst.result_count; ++i) {
-      program_.operands.push_back(temporaries_[inst.result(i)] = allocate(function_.type(inst.result(i))));
+      const Value value = inst.result(i);
+      if (!writes_home || homes_[value] == kNowhere) temporaries_[value] = allocate(function_.type(value));
+      program_.operands.push_back(place_of(value));
       if (i == 0) step.places[0] = program_.operands.back();
     }
     if (info(inst.op).effect == Effect::Lanewise) {
       step.function = lane_function(lane_operation(function_, inst));
       const Flushing wrong = program_.flushes ? Flushing::Off : Flushing::On;
-      if (flushing(function_, inst) != wrong && rounding(inst) == Rounding::Nearest) return step;
+      if (flushing(function_, inst) != wrong && rounding(inst) == Rounding::Nearest) {
+        step.shortcut = shortcut_of(function_, inst);
+        return step;
+      }
     }
     if (info(inst.op).effect != Effect::Terminates) step.handler = handler_of(function_, inst);
     return step;
@@ -105,10 +140,11 @@ class Translator {
     std::vector<Step> to_params;
     for (size_t i = 0; i < params.size(); ++i) {
       const Value arg = edge.args[i];
-      if (arg == params[i]) continue;
+      if (homes_[arg] == homes_[params[i]]) continue;
       Place source = place_of(arg);
       // A parameter that feeds another is read before any is written.
-      if (source % 4 == kFrame && std::find(params.begin(), params.begin() + i, arg) != params.begin() + i) {
+      if (std::any_of(to_params.begin(), to_params.end(),
+                      [&](const Step& earlier) { return earlier.places[0] == source; })) {
         exit.moves.push_back(move(allocate(function_.type(arg)), source, function_.type(arg)));
         source = exit.moves.back().places[0];
       }
@@ -118,37 +154,41 @@ class Translator {
     return exit;
   }
 
-  void translate_block(const ir::Block& block, BlockSteps& out) {
+  // With all live lanes running, nobody's values need to be spared, and nobody waits at a loop's empty last block.
+  Sequence translate_block(BlockId id, bool for_all) {
+    const ir::Block& block = function_.blocks[id];
+    Sequence out;
     for_each_use(block, [&](Value value) { ++uses_left_[value]; });
     const auto finish_use = [&](Value value) {
       --uses_left_[value];
       release_if_done(value);
     };
     for (const Inst& inst : block.insts) {
-      const Step step = make_step(inst);
+      const bool writes_home = for_all && info(inst.op).effect <= Effect::Pure;
+      out.steps.push_back(make_step(inst, writes_home));
       if (&inst == &block.terminator()) {
-        out.terminator = step;
-        for (const Edge& edge : block.edges) out.exits.push_back(make_exit(edge));
-      } else {
-        out.steps.push_back(step);
+        for (const Edge& edge : block.edges) {
+          const ir::Block& next = function_.blocks[edge.to];
+          const bool is_latch =
+              edge.args.empty() && next.insts.size() == 1 && next.terminator().op == Op::Jump && next.edges[0].to <= id;
+          out.exits.push_back(make_exit(for_all && is_latch && edge.to == id + 1 ? next.edges[0] : edge));
+        }
       }
       for (const Value arg : inst.args) finish_use(arg);
       for (unsigned i = 0; i < inst.result_count; ++i) {
         const Value value = inst.result(i);
-        if (homes_[value] != kNowhere) out.steps.push_back(move(homes_[value], place_of(value), function_.type(value)));
+        if (homes_[value] != kNowhere && !writes_home)
+          out.steps.push_back(move(homes_[value], place_of(value), function_.type(value)));
         release_if_done(value);
       }
     }
     for (const Edge& edge : block.edges) std::for_each(edge.args.begin(), edge.args.end(), finish_use);
-    if (block.terminator().op == Op::Suspend) {
-      out.point = program_.points.size();
-      program_.points.push_back({block.terminator().attribute.as<Wait>(), block.terminator().site});
-      program_.resumptions.push_back(block.edges[0].to);
-    }
+    return out;
   }
 
   Program& program_;
   const Function& function_;
+  Webs webs_;
   std::vector<Place> homes_;
   std::vector<Place> temporaries_;
   std::vector<uint32_t> uses_left_;  // in the current block

@@ -26,12 +26,13 @@ T get(const void* lanes, unsigned lane) {
 }
 
 template <typename Result, typename Operation, typename... Args>
-void apply(void* __restrict result, const void* __restrict a, const void* __restrict b, const void* __restrict c) {
+void apply(void* result, const void* a, const void* b, const void* c) {
   const void* const args[] = {a, b, c};
   const auto on_lane = [&]<size_t... i>(unsigned lane, std::index_sequence<i...>) {
     return Result(Operation{}(get<Args>(args[i], lane)...));
   };
   uint32_t mask = 0;
+#pragma GCC ivdep     // a lane touches only its own elements
 #pragma GCC unroll 1  // left whole for the vectoriser
   for (unsigned lane = 0; lane < kWarpSize; ++lane) {
     const Result value = on_lane(lane, std::index_sequence_for<Args...>{});

@@ -6,7 +6,7 @@
 
 namespace softwarp::ir {
 
-// Each pointer is to 32 values of the operand's width, or to one 32-bit mask, and the result overlaps no operand.
+// Each pointer is to 32 values of the operand's width, or to one 32-bit mask, and the result may be an operand.
 // Rounding and flushing are the processor's current ones.
 using LaneFunction = void (*)(void* result, const void* a, const void* b, const void* c);
 
