@@ -23,8 +23,8 @@ struct Request {
   void* old;
 };
 
-void check_alignment(uint64_t address, size_t bytes) {
-  if (address % bytes) fail(Failure::MisalignedAddress, "misaligned {}-byte atomic at {:#x}", bytes, address);
+[[noreturn, gnu::noinline]] void refuse(uint64_t address, size_t bytes) {
+  fail(Failure::MisalignedAddress, "misaligned {}-byte atomic at {:#x}", bytes, address);
 }
 
 // update(old, lane, is_shared) gives a cell's new value. One thread runs a block, so shared cells need no lock.
@@ -32,12 +32,15 @@ template <typename T, typename Update>
 void apply(const Request& request, Update update) {
   T* const old = static_cast<T*>(request.old);
   if (request.space == ir::Space::Shared) {
+    const Block block = request.block;  // A copy, which the stores below cannot change.
+    const auto* offsets = static_cast<const uint32_t*>(request.addresses);
     for (const unsigned lane : LanesOf(request.lanes)) {
-      const uint32_t address = static_cast<const uint32_t*>(request.addresses)[lane];
-      check_alignment(address, sizeof(T));
-      T& cell = *reinterpret_cast<T*>(shared_pointer(request.block, address));
-      old[lane] = cell;
-      cell = update(old[lane], lane, true);
+      const uint32_t address = offsets[lane];
+      if (address % sizeof(T)) refuse(address, sizeof(T));
+      T& cell = *reinterpret_cast<T*>(shared_pointer(block, address));
+      const T seen = cell;
+      cell = update(seen, lane, true);
+      old[lane] = seen;
     }
     return;
   }
@@ -47,7 +50,7 @@ void apply(const Request& request, Update update) {
     const uint64_t address = addresses[std::countr_zero(left)];
     Mask run = 0;
     for (; left && addresses[std::countr_zero(left)] == address; left &= left - 1) run |= left & -left;
-    check_alignment(address, sizeof(T));
+    if (address % sizeof(T)) refuse(address, sizeof(T));
     const bool is_shared = address - reinterpret_cast<uint64_t>(request.block.shared) < request.block.shared_bytes;
     const std::atomic_ref<T> cell(*reinterpret_cast<T*>(address));
     T seen = cell.load(std::memory_order_relaxed);
@@ -122,7 +125,7 @@ void dispatch(const Request& request, AtomicOp op) {
 void atomic(const Block& block, ir::Access access, Mask lanes, const void* addresses, const void* first,
             const void* second, void* old) {
   const Request request{block, access.space, lanes, addresses, first, second, old};
-  std::memset(old, 0, size_t{access.bytes} * kWarpSize);
+  if (lanes != kAllLanes) std::memset(old, 0, size_t{access.bytes} * kWarpSize);
   if (access.bytes == 2) dispatch<uint16_t>(request, access.atomic);
   if (access.bytes == 4) dispatch<uint32_t>(request, access.atomic);
   if (access.bytes == 8) dispatch<uint64_t>(request, access.atomic);

@@ -12,7 +12,8 @@
 #include <llvm/TargetParser/Host.h>
 #include <llvm/TargetParser/X86TargetParser.h>
 #include <llvm/Transforms/Scalar.h>
-#include <llvm/Transforms/Utils.h>
+#include <llvm/Transforms/Utils/PromoteMemToReg.h>
+#include <llvm/Transforms/Utils/SSAUpdater.h>
 
 #include "jit/emit/emitter.hpp"
 #include "support/settings.hpp"
@@ -28,7 +29,11 @@ void start_llvm() {
   LLVMInitializeX86Target();
   LLVMInitializeX86TargetMC();
   LLVMInitializeX86AsmPrinter();
-  const char* const options[] = {"softwarp", "-enable-misched=false", "-pre-RA-sched=source", "-disable-lsr",
+  const char* const options[] = {"softwarp",
+                                 "-enable-misched=false",
+                                 "-pre-RA-sched=source",
+                                 "-disable-lsr",
+                                 "-disable-x86-domain-reassignment",
                                  "-disable-cgp"};
   llvm::cl::ParseCommandLineOptions(std::size(options), options, "", nullptr, "SW_LLVM");
 }
@@ -69,6 +74,26 @@ Target find_target() {
   return found;
 }
 
+// As mem2reg would, but in time that goes with each cell's live range and not with the size of the kernel.
+void promote_cells(llvm::Function& kernel) {
+  std::vector<llvm::AllocaInst*> cells;
+  for (llvm::Instruction& inst : kernel.getEntryBlock()) {
+    auto* cell = llvm::dyn_cast<llvm::AllocaInst>(&inst);
+    if (cell && llvm::isAllocaPromotable(cell)) cells.push_back(cell);
+  }
+  for (llvm::AllocaInst* cell : cells) {
+    llvm::SmallVector<llvm::Instruction*> accesses;
+    for (llvm::User* user : cell->users()) accesses.push_back(llvm::cast<llvm::Instruction>(user));
+    const auto is_access = [](const llvm::Instruction* each) {
+      return llvm::isa<llvm::LoadInst, llvm::StoreInst>(each);
+    };
+    if (!std::all_of(accesses.begin(), accesses.end(), is_access)) continue;
+    llvm::SSAUpdater updater;
+    llvm::LoadAndStorePromoter(accesses, updater).run(accesses);
+    cell->eraseFromParent();
+  }
+}
+
 std::unique_ptr<llvm::TargetMachine> make_machine() {
   std::string error;
   const llvm::Target* x86 = llvm::TargetRegistry::lookupTarget(kTriple, error);
@@ -106,12 +131,12 @@ std::string generate(const Plan& plan, Output output) {
   if (llvm::verifyModule(module, &fault_stream))
     fail(Failure::Internal, "malformed code for {}: {}", plan.function.name, faults);
 
+  promote_cells(*module.getFunction(kEntrySymbol));
   // Our own passes have done most of what LLVM's could, in far less time.
   llvm::SmallVector<char> code;
   llvm::raw_svector_ostream stream(code);
   llvm::legacy::PassManager passes;
   passes.add(llvm::createTargetTransformInfoWrapperPass(machine->getTargetIRAnalysis()));
-  passes.add(llvm::createPromoteMemoryToRegisterPass());
   passes.add(llvm::createEarlyCSEPass());
   passes.add(llvm::createDeadCodeEliminationPass());
   const auto kind = output == Output::Object ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile;

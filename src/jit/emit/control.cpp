@@ -2,6 +2,8 @@
 // is bound for is skipped, to the next place where lanes may be waiting.
 #include <llvm/IR/MDBuilder.h>
 
+#include <algorithm>
+
 #include "jit/emit/emitter.hpp"
 
 namespace softwarp::jit {
@@ -31,6 +33,7 @@ class KernelWriter {
 
  private:
   static constexpr uint32_t kExited = UINT32_MAX;
+  static constexpr size_t kMaxWaitsInRegisters = 32;
 
   struct Place {
     BasicBlock* start = nullptr;
@@ -61,10 +64,19 @@ class KernelWriter {
   void describe_blocks() {
     for (auto id = BlockId(0); id < blocks_.size(); id = BlockId(id + 1)) {
       places_[id].start = e_.new_block();
-      places_[id].bound = e_.new_cell(e_.getInt32Ty());
       for (const BlockId place : flow_.waiting[id]) places_[place].is_waited_at = places_[place].may_be_empty = true;
       for (const ir::Edge& edge : blocks_[id].edges) places_[edge.to].may_be_empty |= flow_.diverges[id];
     }
+    // Where there are many such cells, LLVM takes far less time over them in memory.
+    const size_t waits =
+        std::count_if(places_.begin(), places_.end(), [](const Place& place) { return place.is_waited_at; });
+    if (waits > kMaxWaitsInRegisters) all_bound_ = e_.new_cell(llvm::ArrayType::get(e_.getInt32Ty(), waits));
+    int64_t offset = 0;
+    for (Place& place : places_) {
+      place.bound = all_bound_ && place.is_waited_at ? e_.at(all_bound_, std::exchange(offset, offset + 4))
+                                                     : e_.new_cell(e_.getInt32Ty());
+    }
+    for (int64_t at = 0; at < offset; at += 4) e_.CreateStore(e_.getInt32(0), e_.at(all_bound_, at));
     for (uint32_t point = 1; point < plan_.resumptions.size(); ++point) places_[plan_.resumptions[point]].point = point;
     for (auto value = ir::Value(0); value < e_.function.value_count(); value = ir::Value(value + 1)) {
       const auto [home, maker] = plan_.definitions[value];
@@ -82,7 +94,7 @@ class KernelWriter {
   void dispatch(Value* lanes, Value* point) {
     e_.frame = e_.read(e_.getPtrTy(), e_.warp, offsetof(exec::Warp, frame));
     for (const Place& place : places_) {
-      if (place.is_waited_at) e_.CreateStore(e_.getInt32(0), place.bound);
+      if (place.is_waited_at && !all_bound_) e_.CreateStore(e_.getInt32(0), place.bound);
     }
     for (const ir::Value value : places_[0].made_anew) e_.forget(value);
     for (const BlockId id : plan_.resumptions) e_.CreateStore(lanes, places_[id].bound);
@@ -152,12 +164,30 @@ class KernelWriter {
     return target == ir::kNoBlock ? done_ : places_[target].start;
   }
 
+  // A few operations on no lanes do no harm, and whether any lane wants them is hard to predict.
+  bool is_cheaper_than_a_test(BlockId id) const {
+    constexpr size_t kMaxOperations = 8;
+    const ir::Block& block = blocks_[id];
+    const auto is_cheap = [&](const ir::Inst& inst) {
+      const bool divides = (inst.op >= Op::DivS && inst.op <= Op::RemU) || inst.op == Op::FDiv || inst.op == Op::FSqrt;
+      return plan_.is_free(inst.result()) ||
+             (ir::info(inst.op).effect == ir::Effect::Lanewise && plan_.is_inlined(inst) && !divides);
+    };
+    const auto writes_memory = [&](const ir::Inst& inst) {
+      return !inst.result_count || bool(plan_.slots[inst.result()]);
+    };
+    return block.terminator().op == Op::Jump && block.insts.size() <= kMaxOperations &&
+           flow_.may_wait_at(id, block.edges[0].to) &&
+           std::none_of(block.insts.begin(), block.insts.end() - 1, writes_memory) &&
+           std::all_of(block.insts.begin(), block.insts.end() - 1, is_cheap);
+  }
+
   void write_block(BlockId id) {
     const Place& place = places_[id];
     e_.SetInsertPoint(place.start);
     Value* lanes = flow_.is_full(id) ? e_.getInt32(exec::kAllLanes) : e_.read(e_.getInt32Ty(), place.bound);
     if (place.is_waited_at) e_.CreateStore(e_.getInt32(0), place.bound);
-    if (place.may_be_empty && !flow_.is_full(id)) {
+    if (place.may_be_empty && !flow_.is_full(id) && !is_cheaper_than_a_test(id)) {
       BasicBlock* body = e_.new_block();
       e_.CreateCondBr(e_.CreateIsNotNull(lanes), body, next_after(id));
       e_.SetInsertPoint(body);
@@ -266,6 +296,7 @@ class KernelWriter {
   ir::Loops loops_;
   std::vector<Place> places_;
   BasicBlock* done_ = nullptr;  // with this warp, for now
+  Value* all_bound_ = nullptr;
   Value* stop_ = nullptr;
   Value* warp_point_ = nullptr;
   Value* any_waits_ = nullptr;

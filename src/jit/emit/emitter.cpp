@@ -136,22 +136,29 @@ void Emitter::forget(ir::Value value) {
     CreateStore(llvm::UndefValue::get(type_of(value)), home(value, p));
 }
 
+// Predicates are kept as bits.
 Value* Emitter::table_entry(unsigned index, ir::Type type, Value* lane, bool as_vector) {
   const ir::Table& table = function.tables[index];
-  llvm::Type* element = type == ir::Type::B1 ? getInt8Ty() : integer(type);
+  const bool is_bits = type == ir::Type::B1;
+  llvm::Type* element = is_bits ? getInt32Ty() : integer(type);
   llvm::GlobalVariable*& global = tables_[4 * size_t{index} + static_cast<size_t>(type)];
   if (!global) {
+    std::vector<uint64_t> numbers = is_bits ? std::vector<uint64_t>(table.entries.size() / kWarpSize) : table.entries;
+    for (size_t i = 0; is_bits && i < table.entries.size(); ++i)
+      numbers[i / kWarpSize] |= table.entries[i] << i % kWarpSize;
     std::vector<llvm::Constant*> entries;
-    for (const uint64_t entry : table.entries) entries.push_back(llvm::ConstantInt::get(element, entry));
+    for (const uint64_t number : numbers) entries.push_back(llvm::ConstantInt::get(element, number));
     auto* array = llvm::ArrayType::get(element, entries.size());
     global = new llvm::GlobalVariable(module, array, true, llvm::GlobalValue::PrivateLinkage,
                                       llvm::ConstantArray::get(array, entries));
     global->setAlignment(llvm::Align(64));
   }
-  if (table.entries.size() > kWarpSize) lane = CreateAdd(CreateMul(warp_index, getInt32(kWarpSize)), lane);
-  Value* entry =
-      read(as_vector ? vector(element) : element, CreateGEP(element, global, CreateZExt(lane, getInt64Ty())));
-  return type == ir::Type::B1 ? CreateIsNotNull(entry) : entry;
+  Value* row = table.entries.size() > kWarpSize ? warp_index : getInt32(0);
+  const auto entry = [&](Value* number) { return CreateGEP(element, global, CreateZExt(number, getInt64Ty())); };
+  if (!is_bits)
+    return read(as_vector ? vector(element) : element, entry(CreateAdd(CreateMul(row, getInt32(kWarpSize)), lane)));
+  Value* bits = CreateLShr(read(element, entry(row)), lane);
+  return as_vector ? to_lanes(bits, 0) : CreateTrunc(bits, getInt1Ty());
 }
 
 Value* Emitter::make_free(const ir::Inst& inst, unsigned part) {

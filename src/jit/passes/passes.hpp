@@ -25,6 +25,9 @@ bool settle_flushing(ir::Function& function);
 // Loads that each lane makes from neighbouring bytes become one, where lanes reach far apart.
 void merge_loads(ir::Function& function, const Analysis& analysis);
 
+// Where vectors are loaded, worked on element by element and stored, leaves the elements in the order of memory.
+void keep_memory_order(ir::Function& function, const Analysis& analysis);
+
 // Computes uniform values once for the warp, and gives each access a Layout, from as few scalars as its shape allows.
 // Returns the parameters that are scalars now.
 std::vector<ir::Value> scalarize(ir::Function& function, const Analysis& analysis);

@@ -70,6 +70,7 @@ Plan plan_kernel(Function kernel, const Specialization& specialization, Machine 
   {
     const Analysis analysis(function, specialization);
     merge_loads(function, analysis);
+    keep_memory_order(function, analysis);
     expand_waits(function, analysis.flow.first_split);
   }
   simplify(function, {.keeps_blocks = true});
