@@ -52,6 +52,8 @@ class KernelWriter {
     e_.kernel->addFnAttr("prefer-vector-width", "512");
     e_.kernel->addFnAttr("min-legal-vector-width", "512");
     e_.kernel->addFnAttr("no-builtins");
+    // With no frame pointer, spilled vectors would straddle cache lines.
+    e_.kernel->addFnAttr("frame-pointer", "all");
     if (plan_.flushes) e_.kernel->addFnAttr("denormal-fp-math", "preserve-sign");
     e_.SetInsertPoint(e_.new_block());
     e_.start_kernel();
