@@ -83,14 +83,13 @@ T extreme(T a, T b) {
   const Float<T> x = real(a);
   const Float<T> y = real(b);
   const T of_equals = is_max ? a & b : a | b;
-  const T chosen = x == y ? of_equals : (is_max ? x > y : x < y) || y != y ? a : b;
-  return chosen;
+  return x == y ? of_equals : (is_max ? x > y : x < y) || __builtin_isnan(y) ? a : b;
 }
 
 template <typename Integer, typename Real>
 Integer saturate(Real x) {
   using Limits = std::numeric_limits<Integer>;
-  constexpr Real kPastMax = Real(Limits::max() / 2 + 1) * 2;
+  constexpr Real kPastMax = Real((Limits::max() >> 1) + 1) * 2;
   const bool fits = x > Real(Limits::min()) && x < kPastMax;
   const auto inside = Integer(fits ? x : Real(0));
   return x >= kPastMax ? Limits::max() : x <= Real(Limits::min()) ? Limits::min() : inside;

@@ -91,7 +91,7 @@ void Variant::compile() {
 void Variant::get_ready(const exec::Launch& launch) {
   if (compiled_ || settings().engine == Engine::Interp) return;
   if (settings().engine == Engine::Jit) return compile();
-  const double warps = double(launch.grid.volume()) * double((launch.block.volume() - 1) / ir::kWarpSize + 1);
+  const double warps = double(launch.grid.volume()) * specialization_.warps();
   const double work = warps * double(kernel_->instructions()) * (kernel_->has_loops() ? kLoopRounds : 1);
   if (work * kInterpretInstruction > kLoadFromCache) consult_cache();
 }
