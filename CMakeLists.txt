@@ -46,8 +46,12 @@ find_package(fmt REQUIRED)
 foreach(layer support image ptx ir lower exec interp jit device cuda cli)
   add_subdirectory(src/${layer})
 endforeach()
+add_subdirectory(python)
 
 include(Packaging)
+if(SKBUILD)
+  include(Wheel)
+endif()
 
 if(SOFTWARP_TESTS)
   enable_testing()

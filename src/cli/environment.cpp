@@ -108,7 +108,8 @@ void enter_softwarp_environment() {
     libraries += ":" + wrapper.native();
   add_to_list("LD_PRELOAD", libraries, ':', Place::Last);
   add_to_list("LD_LIBRARY_PATH", folder, ':', Place::First);
-  add_to_list("LIBRARY_PATH", folder, ':', Place::First);
+  // A wheel cannot hold links, so it has linker scripts in a folder of their own.
+  add_to_list("LIBRARY_PATH", fs::exists(folder / "link") ? folder / "link" : folder, ':', Place::First);
   add_to_list("ASAN_OPTIONS", "verify_asan_link_order=0", ':', Place::First);
 
   // Line information makes ptxas keep the PTX inside a cubin. CMake takes its default runtime from how nvcc links, so
@@ -121,6 +122,8 @@ void enter_softwarp_environment() {
   add_to_list("PYCUDA_DEFAULT_NVCC_FLAGS", "-lineinfo", ' ', Place::Last);
   setenv("TRITON_LIBCUDA_PATH", folder.c_str(), 1);
   unsetenv("TRITON_DISABLE_LINE_INFO");
+  // Its sitecustomize hooks the Python clients that have no such switch.
+  add_to_list("PYTHONPATH", folder / "python", ':', Place::First);
 }
 
 int execute(const std::vector<std::string>& command) {

@@ -1,0 +1,62 @@
+"""Adjusts the clients that have no switch for what Softwarp needs, each as it is imported.
+
+Every Python under `softwarp run` starts by importing this, so it stands apart from `softwarp` and imports little.
+"""
+
+from __future__ import annotations
+
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
+    from typing import Any
+
+# A client's module, and the module of ours whose `adjust` is called with it.
+_HOOKS = {
+    "numba.cuda.cudadrv.driver": "numba_cuda",
+    "triton.backends.nvidia.driver": "triton_driver",
+}
+
+
+def _adjust(name: str, module: ModuleType) -> None:
+    __import__(f"{__name__}.{_HOOKS[name]}", fromlist=["adjust"]).adjust(module)
+
+
+class _Loader:
+    """The module's own loader, followed by our hook."""
+
+    def __init__(self, name: str, loader: Any) -> None:
+        self._name = name
+        self._loader = loader
+
+    def __getattr__(self, attribute: str) -> Any:
+        return getattr(self._loader, attribute)
+
+    def exec_module(self, module: ModuleType) -> None:
+        self._loader.exec_module(module)
+        _adjust(self._name, module)
+
+
+class _Finder:
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        if name not in _HOOKS:
+            return None
+        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+            if spec := finder.find_spec(name, path, target):
+                # numba-cuda's own finder asks all the others again, this one among them.
+                if not isinstance(spec.loader, _Loader):
+                    spec.loader = _Loader(name, spec.loader)  # type: ignore[assignment]
+                return spec
+        return None
+
+
+def install() -> None:
+    """Hooks the clients that are imported already and those that will be. A second call does nothing."""
+    if any(isinstance(finder, _Finder) for finder in sys.meta_path):
+        return
+    sys.meta_path.insert(0, _Finder())
+    for name in _HOOKS.keys() & sys.modules.keys():
+        _adjust(name, sys.modules[name])

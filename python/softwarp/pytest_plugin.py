@@ -1,0 +1,89 @@
+"""`pytest --softwarp` runs the tests on Softwarp, and `--softwarp=check` also fails those that cause a finding."""
+
+import json
+import os
+import tempfile
+from collections.abc import Generator
+from pathlib import Path
+
+import pytest
+
+from . import _driver, activate
+
+
+class _Checker:
+    """Collects findings in a folder of this process's own, so that those of its children count too, but not those of
+    other pytest-xdist workers."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._offsets: dict[Path, int] = {}
+
+    def _take_findings(self) -> list[str]:
+        _driver.finish_work()
+        texts = []
+        for path in sorted(self._folder.glob("*.jsonl")):
+            with path.open("rb") as file:
+                file.seek(self._offsets.get(path, 0))
+                for line in file:
+                    if not line.endswith(b"\n"):  # still being written
+                        break
+                    self._offsets[path] = file.tell()
+                    texts.append(json.loads(line)["text"])
+        return texts
+
+    def _blame(self, report: pytest.TestReport | pytest.CollectReport) -> None:
+        if not (findings := "\n\n".join(self._take_findings())):
+            return
+        if report.failed:
+            report.sections.append(("Softwarp's findings", findings))
+        else:
+            report.outcome = "failed"
+            report.longrepr = findings
+            vars(report).pop("wasxfail", None)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_make_collect_report(self) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+        report = yield
+        self._blame(report)
+        return report
+
+    # Innermost, so that a test which is marked xfail may fail by a finding.
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_call(self) -> Generator[None]:
+        yield
+        if findings := self._take_findings():
+            pytest.fail("\n\n".join(findings), pytrace=False)
+
+    # For fixtures, and for tests that have failed or been skipped by themselves.
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        self._blame(report)
+        return report
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    # Two flags rather than one with an optional value, which would swallow the path in `pytest --softwarp tests`.
+    group = parser.getgroup("softwarp")
+    for flag, mode, description in [
+        ("--softwarp", "run", "use Softwarp as the CUDA device"),
+        ("--softwarp=check", "check", "use Softwarp with its checker, and fail each test that causes a finding"),
+    ]:
+        group.addoption(flag, dest="softwarp", action="store_const", const=mode, help=description)
+
+
+# Before any conftest.py can import a CUDA library.
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    mode = early_config.known_args_namespace.softwarp
+    if mode == "check":
+        folder = tempfile.TemporaryDirectory(prefix="softwarp-findings-")
+        early_config.add_cleanup(folder.cleanup)
+        os.environ.update(SOFTWARP_CHECK="1", SOFTWARP_FINDINGS=folder.name)
+        early_config.pluginmanager.register(_Checker(Path(folder.name)), "softwarp-checker")
+    if mode is not None:
+        try:
+            activate()
+        except (ValueError, RuntimeError) as error:
+            raise pytest.UsageError(str(error)) from None
