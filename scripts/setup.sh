@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing for each job named (build, test, bench, lint, package), and says so.
+# Installs what is missing for each job named (build, test, bench, lint, package, wheel), and says so.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -9,11 +9,12 @@ needs_python=false needs_pocl=false
 for job in "$@"; do
   case $job in
     build) ;;
-    test) packages+=(clang-19 python3-venv) needs_python=true ;;
+    test) packages+=(clang-19 python3-dev python3-venv) needs_python=true ;;
     bench) packages+=(python3-venv) needs_python=true needs_pocl=true ;;
     lint) packages+=(clang-19 clang-format-19 clang-tidy-19 git python3-venv) needs_python=true ;;
     package) packages+=(dpkg-dev file) ;;
-    *) echo "usage: $0 [build|test|bench|lint|package]..." >&2; exit 2 ;;
+    wheel) packages+=(python3-venv) needs_python=true ;;
+    *) echo "usage: $0 [build|test|bench|lint|package|wheel]..." >&2; exit 2 ;;
   esac
 done
 

@@ -17,7 +17,9 @@ void* find(void* library, const char* name) {
 }
 
 void* open_library() {
-  void* library = dlopen("libopenblas.so.0", RTLD_NOW | RTLD_LOCAL);
+  // The wheel has a copy of its own under another name, which this empty library links.
+  void* library = dlopen("libsoftwarp_openblas.so", RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) library = dlopen("libopenblas.so.0", RTLD_NOW | RTLD_LOCAL);
   const int threads = reinterpret_cast<int (*)()>(find(library, "openblas_get_num_threads"))();
   const int allowed = static_cast<int>(settings().threads);
   if (threads > allowed) reinterpret_cast<void (*)(int)>(find(library, "openblas_set_num_threads"))(allowed);
