@@ -10,7 +10,7 @@ generator = $(if $(shell command -v ninja),-G Ninja)
 linker = $(if $(shell command -v mold),$(foreach kind,EXE SHARED,-DCMAKE_$(kind)_LINKER_FLAGS=-fuse-ld=mold))
 configured = $(wildcard $(BUILD)/build.ninja $(BUILD)/Makefile)
 
-.PHONY: all test demo bench lint format install package clean
+.PHONY: all test clients demo bench lint format install package wheel clean
 .NOTPARALLEL:
 
 all:
@@ -19,6 +19,9 @@ all:
 
 test: setup-test all
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
+
+clients: setup-test all
+	scripts/clients.sh $(BUILD)
 
 demo: setup-test all
 	cmake --build $(BUILD) --parallel $(JOBS) --target $@
@@ -39,8 +42,11 @@ install: all
 package: setup-package all
 	cpack --config $(BUILD)/CPackConfig.cmake -B dist
 
+wheel: setup-wheel
+	scripts/wheel.sh $(BUILD)-wheel $(CMAKE_FLAGS)
+
 clean:
-	rm -rf $(BUILD) dist
+	rm -rf $(BUILD) $(BUILD)-wheel dist
 
 setup-%:
 	@scripts/setup.sh $*

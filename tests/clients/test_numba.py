@@ -1,0 +1,40 @@
+"""numba-cuda, whose kernels reach us only through our hook."""
+
+import numpy as np
+import pytest
+from numba import cuda
+from softwarp import DeviceArray
+
+pytestmark = pytest.mark.filterwarnings("ignore:Grid size")
+
+
+@cuda.jit
+def histogram(values, counts):
+    local = cuda.shared.array(32, np.int32)
+    lane = cuda.threadIdx.x
+    local[lane] = 0
+    cuda.syncthreads()
+    for at in range(cuda.grid(1), values.size, cuda.gridsize(1)):
+        cuda.atomic.add(local, values[at], 1)
+    cuda.syncthreads()
+    cuda.atomic.add(counts, lane, local[lane])
+
+
+def test_histogram():
+    values = np.random.default_rng(0).integers(0, 32, 5000, np.int32)
+    counts = DeviceArray(np.zeros(32, np.int32))
+    histogram[8, 32](cuda.to_device(values), counts)
+    np.testing.assert_array_equal(counts.numpy(), np.bincount(values))
+
+
+def test_linking_with_cuda_c():
+    source = cuda.CUSource('extern "C" __device__ int triple(int* result, int x) { *result = 3 * x; return 0; }')
+    triple = cuda.declare_device("triple", "int32(int32)", link=source)
+
+    @cuda.jit
+    def kernel(values):
+        values[cuda.grid(1)] = triple(values[cuda.grid(1)])
+
+    values = cuda.to_device(np.arange(64, dtype=np.int32))
+    kernel[2, 32](values)
+    np.testing.assert_array_equal(values.copy_to_host(), 3 * np.arange(64))
