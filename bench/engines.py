@@ -44,7 +44,7 @@ def arithmetic(blocks: int, rounds: int, options: Options) -> Trial:
         for _ in range(rounds):
             a, b, c, d = a * 0.99 + b, b * 0.98 + 1, c * 0.97 + d, d * 0.96 + 2
             u = u * np.uint32(1664525) + np.uint32(1013904223)
-            v = (v ^ u >> 24) + t & 4095
+            v = ((v ^ u >> 24) + t & 4095).astype(np.uint32)
         return np.asarray(a + v + c)
 
     launch = partial(device.launch, ARITHMETIC, "arithmetic", blocks, BLOCK, out, np.uint32(rounds))

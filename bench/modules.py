@@ -110,7 +110,8 @@ def tile_add_in_c(blocks: int, options: Options) -> Trial:
 
 def mpm(width: int, options: Options) -> Trial:
     """The second step of jelly, sand, snow and water, side by side on the ground."""
-    device, scenes, latest = TimedDevice(options), suite("_mpm_scenes"), []
+    device, scenes = TimedDevice(options), suite("_mpm_scenes")
+    latest: list[Any] = []
     materials = scenes.JELLY, scenes.SAND, scenes.SNOW, scenes.WATER
     bodies = [
         scenes.box("bench", material, (10, 20, width), (0.5 * i, 0.05, 0), (0.5, -2, 0), (1, 2, -1), (1, -1, 0.5))
