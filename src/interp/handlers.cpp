@@ -128,7 +128,6 @@ void call_out(Machine& m, const Step& step) {
     std::memcpy(&args[i - !is_mma], m.arg(step, i), bytes_of(function.type(inst.args[i])));
   }
   if (is_mma) {
-    const ir::FloatEnvironment exact;
     exec::mma(inst.attribute.as<ir::MmaShape>(), args, results);
   } else {
     exec::call_routine(inst.attribute.as<ir::RoutineUse>(), m.warp, lanes, args, results, inst.result_count);

@@ -44,10 +44,7 @@ void routine(Warp* warp, uint64_t use, uint64_t lanes, const Lanes* args, Lanes*
   shield([&] { exec::call_routine(unpack<ir::RoutineUse>(use), *warp, lanes, args, results, result_count); });
 }
 
-void mma(uint64_t shape, const Lanes* args, Lanes* results) {
-  const ir::FloatEnvironment exact;
-  exec::mma(unpack<ir::MmaShape>(shape), args, results);
-}
+void mma(uint64_t shape, const Lanes* args, Lanes* results) { exec::mma(unpack<ir::MmaShape>(shape), args, results); }
 
 void atomic(Warp* warp, uint64_t access, uint64_t lanes, Lanes* values) {
   shield([&] {

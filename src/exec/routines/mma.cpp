@@ -1,21 +1,14 @@
 // Unpacks the fragments into small dense matrices, multiplies those a row at a time, and packs the result.
 #include <algorithm>
-#include <cfenv>
 #include <cmath>
+#include <optional>
 
 #include "exec/routine.hpp"
 #include "exec/routines/mma_rows.hpp"
+#include "ir/float_environment.hpp"
 #include "ir/mma_layout.hpp"
 #include "support/small_float.hpp"
-
-// The baseline x86-64 has no fused multiply-add.
-#if defined(__x86_64__) && defined(__clang__)  // which refuses to flatten clones
-#define SOFTWARP_WITH_FMA __attribute__((target_clones("fma", "default")))
-#elif defined(__x86_64__)
-#define SOFTWARP_WITH_FMA __attribute__((flatten, target_clones("arch=x86-64-v3", "default")))
-#else
-#define SOFTWARP_WITH_FMA
-#endif
+#include "support/vectorize.hpp"
 
 namespace softwarp::exec {
 namespace {
@@ -162,20 +155,20 @@ class Matrices {
   T c_[kMaxAccumulators];
 };
 
-SOFTWARP_WITH_FMA void multiply_floats(MmaShape shape, const Lanes* args, Lanes* results) {
+void multiply_floats(MmaShape shape, const Lanes* args, Lanes* results) {
   Matrices<float> matrices(shape, args);
   matrices.accumulate_fused();
   matrices.pack(results);
 }
 
-SOFTWARP_WITH_FMA void multiply_doubles(MmaShape shape, const Lanes* args, Lanes* results) {
+void multiply_doubles(MmaShape shape, const Lanes* args, Lanes* results) {
   Matrices<double> matrices(shape, args);
   matrices.accumulate_fused();
   matrices.pack(results);
 }
 
 // The products' sum is far too small to overflow before c joins it.
-SOFTWARP_WITH_FMA void multiply_integers(MmaShape shape, const Lanes* args, Lanes* results) {
+void multiply_integers(MmaShape shape, const Lanes* args, Lanes* results) {
   const auto zero = [](int32_t) { return 0; };
   const auto add = [saturates = shape.saturates](int32_t c, int32_t sum) {
     const auto wrapped = int32_t(uint32_t(c) + uint32_t(sum));
@@ -194,13 +187,11 @@ SOFTWARP_WITH_FMA void multiply_integers(MmaShape shape, const Lanes* args, Lane
 }  // namespace
 
 void mma(MmaShape shape, const Lanes* args, Lanes* results) {
+  std::optional<ir::FloatEnvironment> environment;
+  if (shape.d != Element::S32) environment.emplace(ir::control_word(false, shape.rounding));
   if (mma_by_rows(shape, args, results)) return;
-  if (shape.d == Element::S32) return multiply_integers(shape, args, results);
-  if (shape.d != Element::F64) return multiply_floats(shape, args, results);
-  constexpr int kModes[] = {FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD};
-  std::fesetround(kModes[unsigned(shape.rounding)]);
-  multiply_doubles(shape, args, results);
-  std::fesetround(FE_TONEAREST);
+  if (shape.d == Element::S32) return vectorized<multiply_integers>()(shape, args, results);
+  (shape.d == Element::F64 ? vectorized<multiply_doubles>() : vectorized<multiply_floats>())(shape, args, results);
 }
 
 }  // namespace softwarp::exec

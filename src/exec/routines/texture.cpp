@@ -6,6 +6,7 @@
 #include "exec/routines/cubemap.hpp"
 #include "exec/routines/texel.hpp"
 #include "ir/texture_access.hpp"
+#include "support/vectorize.hpp"
 
 namespace softwarp::exec {
 namespace {
@@ -271,14 +272,16 @@ Texel fetch(const Request& request) {
   return request.fetch.gathers ? Sampler(request).four_texels() : Sampler(request).sample();
 }
 
-}  // namespace
-
-void fetch_texture(const RoutineCall& call) {
+void fetch_lanes(const RoutineCall& call) {
   for (const unsigned lane : LanesOf(call.mask)) {
     const Request request(call, lane);
     const Texel texel = finish_texel(*request.texture, fetch(request));
     for (unsigned channel = 0; channel < texel.size(); ++channel) call.results[channel].b32[lane] = texel[channel];
   }
 }
+
+}  // namespace
+
+void fetch_texture(const RoutineCall& call) { vectorized<fetch_lanes>()(call); }
 
 }  // namespace softwarp::exec

@@ -1,5 +1,6 @@
 #include "jit/emit/emitter.hpp"
 
+#include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/MDBuilder.h>
 
 #include "exec/specials.hpp"
@@ -198,6 +199,16 @@ Value* Emitter::to_lanes(Value* bits, unsigned part) {
   return CreateBitCast(CreateTrunc(CreateLShr(bits, uint64_t{part} * lanes), getIntNTy(lanes)), vector(getInt1Ty()));
 }
 
+// Left to itself, LLVM packs an AVX2 mask down to bytes first.
+Value* Emitter::to_bits(Value* chosen) {
+  if (const auto* constant = llvm::dyn_cast<llvm::Constant>(chosen); constant && constant->getSplatValue()) {
+    return CreateSExt(constant->getSplatValue(), getIntNTy(lanes));
+  }
+  if (plan.machine.has_avx512) return CreateBitCast(chosen, getIntNTy(lanes));
+  Value* words = as_real(CreateSExt(chosen, vector(getInt32Ty())));
+  return CreateTrunc(CreateIntrinsic(llvm::Intrinsic::x86_avx_movmsk_ps_256, {}, {words}), getIntNTy(lanes));
+}
+
 Value* Emitter::active(ir::Value predicate, unsigned p) {
   if (function.equals(predicate, 1)) return mask_parts_[p];
   return is_true(mask_) ? part(predicate, p) : CreateAnd(mask_parts_[p], part(predicate, p));
@@ -208,9 +219,7 @@ Value* Emitter::active_bits(ir::Value predicate) {
   if (plan.is_uniform[predicate]) return CreateSelect(scalar(predicate), mask_, getInt32(0));
   Value* bits = getInt32(0);
   for (unsigned p = 0; p < parts; ++p) {
-    bits = CreateOr(
-        CreateShl(CreateZExt(CreateBitCast(part(predicate, p), getIntNTy(lanes)), getInt32Ty()), uint64_t{p} * lanes),
-        bits);
+    bits = CreateOr(CreateShl(CreateZExt(to_bits(part(predicate, p)), getInt32Ty()), uint64_t{p} * lanes), bits);
   }
   return CreateAnd(bits, mask_);
 }

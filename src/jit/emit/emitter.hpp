@@ -60,8 +60,9 @@ class Emitter : public llvm::IRBuilder<> {
   // Those for which a predicate holds.
   llvm::Value* active(ir::Value predicate, unsigned part);
   llvm::Value* active_bits(ir::Value predicate);
-  llvm::Value* any(llvm::Value* chosen) { return CreateIsNotNull(CreateBitCast(chosen, getIntNTy(lanes))); }
-  llvm::Value* all(llvm::Value* chosen) { return CreateNot(any(CreateNot(chosen))); }
+  llvm::Value* to_bits(llvm::Value* chosen);
+  llvm::Value* any(llvm::Value* chosen) { return CreateIsNotNull(to_bits(chosen)); }
+  llvm::Value* all(llvm::Value* chosen) { return CreateIsNull(CreateNot(to_bits(chosen))); }
   static bool is_true(const llvm::Value* value);
 
   // Memory of our own.

@@ -1,6 +1,7 @@
 // A store writes exactly the bytes that active lanes name. Of lanes that name the same, the last wins.
 #include <bit>
 #include <map>
+#include <span>
 
 #include "jit/emit/access.hpp"
 
@@ -19,19 +20,32 @@ class Storer : AccessPart {
     }
   }
 
+  bool is_scattered() const { return !index() && !(count == 1 && has_stride(bytes)) && !has_stride(0); }
+
   void run() {
     fence_if_ordered();
     if (index()) {
       choose(may_test_stride() && count == 1 ? test_stride(bytes) : e.getFalse(), Odds::Even, &Storer::store_contiguous,
              &Storer::store_indexed);
-    } else if (count == 1 && has_stride(bytes)) {
-      store_contiguous();
-    } else if (has_stride(0)) {
-      store_last();
-    } else {
+    } else if (is_scattered()) {
       choose(e.all(active), Odds::Likely, &Storer::store_pieces, &Storer::scatter);
+    } else {
+      has_stride(0) ? store_last() : store_contiguous();
     }
     fence_if_ordered();
+  }
+
+  // Where the processor cannot scatter, one test and one loop for all the parts make far less code than one for each.
+  static void run_together(std::vector<Storer>& parts, Value* lanes) {
+    Emitter& e = parts[0].e;
+    const auto in_pieces = [&] {
+      for (Storer& part : parts) part.store_pieces();
+      return Values();
+    };
+    parts[0].fence_if_ordered();
+    e.either(e.CreateICmpEQ(lanes, e.getInt32(exec::kAllLanes)), Odds::Likely, in_pieces,
+             [&] { return store_in_turn(parts, lanes), Values(); });
+    parts[0].fence_if_ordered();
   }
 
  private:
@@ -75,8 +89,9 @@ class Storer : AccessPart {
     e.CreateMaskedScatter(values_[0], pointers(), Align(1), active);
   }
 
-  void spill_values() {
-    for (unsigned i = 0; i < count; ++i) e.CreateAlignedStore(values_[i], e.scratch(1 + i), Align(64));
+  void spill_values(int64_t first_lane = 0) {
+    for (unsigned i = 0; i < count; ++i)
+      e.CreateAlignedStore(values_[i], e.at(e.scratch(1 + i), first_lane * bytes), Align(1));
   }
   void store_lane(Value* lane, Value* target) {
     for (unsigned i = 0; i < count; ++i) {
@@ -84,7 +99,7 @@ class Storer : AccessPart {
                            e.at(target, int64_t{i} * bytes), Align(1));
     }
   }
-  Value* active_bits() { return e.CreateZExt(e.CreateBitCast(active, e.getIntNTy(e.lanes)), e.getInt64Ty()); }
+  Value* active_bits() { return e.CreateZExt(e.to_bits(active), e.getInt64Ty()); }
 
   void store_last() {
     spill_values();
@@ -93,20 +108,25 @@ class Storer : AccessPart {
     store_lane(last, e.CreateSelect(e.any(active), first_pointer(), e.scratch(0)));
   }
 
-  void store_in_turn() {
-    Value* bits = active_bits();
+  void store_in_turn() { store_in_turn({this, 1}, active_bits()); }
+
+  static void store_in_turn(std::span<Storer> parts, Value* lanes) {
+    Emitter& e = parts[0].e;
+    Value* bits = e.CreateZExt(lanes, e.getInt64Ty());
     llvm::BasicBlock* start = e.new_block();
     llvm::BasicBlock* loop = e.new_block();
     llvm::BasicBlock* after = e.new_block();
     e.CreateCondBr(e.CreateIsNotNull(bits), start, after);
     e.SetInsertPoint(start);
-    e.CreateAlignedStore(pointers(), e.scratch(0), Align(64));
-    spill_values();
+    for (int64_t p = 0; p < std::ssize(parts); ++p) {
+      e.CreateAlignedStore(parts[p].pointers(), e.at(e.scratch(0), 8 * p * e.lanes), Align(64));
+      parts[p].spill_values(p * e.lanes);
+    }
     e.CreateBr(loop);
     e.SetInsertPoint(loop);
     llvm::PHINode* left = e.CreatePHI(e.getInt64Ty(), 2);
     Value* lane = e.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, left, e.getTrue());
-    store_lane(lane, e.read(e.getPtrTy(), e.CreateGEP(e.getPtrTy(), e.scratch(0), lane)));
+    parts[0].store_lane(lane, e.read(e.getPtrTy(), e.CreateGEP(e.getPtrTy(), e.scratch(0), lane)));
     Value* rest = e.CreateAnd(left, e.CreateSub(left, e.getInt64(1)));
     left->addIncoming(bits, start);
     left->addIncoming(rest, loop);
@@ -140,7 +160,7 @@ class Storer : AccessPart {
   void store_pieces() {
     std::vector<Piece> pieces = cut(false);
     if (e.plan.machine.has_avx512 && 2 * cut(true).size() < pieces.size()) pieces = cut(true);
-    if (e.plan.is_large && 2 * pieces.size() > size_t{e.lanes} * count) return scatter();
+    if (e.plan.is_large && e.plan.machine.has_avx512 && 2 * pieces.size() > size_t{e.lanes} * count) return scatter();
     std::vector<std::vector<int>> wanted;
     for (const Piece& piece : pieces) wanted.push_back(piece.elements);
     const Values data = rearrange(e, packed(), wanted);
@@ -160,7 +180,11 @@ class Storer : AccessPart {
 }  // namespace
 
 void emit_store(Emitter& e, const ir::Inst& inst) {
-  for (unsigned part = 0; part < e.parts; ++part) Storer(e, inst, part).run();
+  std::vector<Storer> parts;
+  for (unsigned part = 0; part < e.parts; ++part) parts.emplace_back(e, inst, part);
+  if (!e.plan.machine.has_avx512 && parts[0].is_scattered())
+    return Storer::run_together(parts, e.active_bits(inst.args[0]));
+  for (Storer& part : parts) part.run();
 }
 
 }  // namespace softwarp::jit

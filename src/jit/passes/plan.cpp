@@ -12,7 +12,7 @@ namespace {
 
 using namespace ir;
 
-constexpr size_t kLargeKernel = 4000;
+constexpr size_t kLargeKernel = 8000;  // parts of instructions
 
 // Now that scalar code stands where it can, a value is uniform if it is made of uniform values.
 std::vector<bool> find_uniform(const Function& function, const std::vector<Value>& scalar_params) {
@@ -100,7 +100,7 @@ Plan plan_kernel(Function kernel, const Specialization& specialization, Machine 
       if (plan.definitions[value].block != b || plan.slots[value]) plan.leaves_block[value] = true;
     });
   }
-  plan.is_large = size > kLargeKernel;
+  plan.is_large = size * machine.parts() > kLargeKernel;
   return plan;
 }
 
