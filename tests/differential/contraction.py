@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Which products fuse into which sums. The expectations are what ptxas 13 does for an H100, and hold on its driver."""
+"""Which products fuse into which sums. The expectations were seen on an H200, and hold on its driver too."""
 
 import argparse
 import re
@@ -35,7 +35,7 @@ PATTERNS = {
     "also an addend of fma": ("mul t,a,b; add x,t,m; fma.rn u,c,d,t; keep u", "00"),
     "also in a rounded sum": ("mul t,a,b; add x,t,m; add.rn y,t,n", "00"),
     "also compared": ("mul t,a,b; add x,t,m; setp.gt r,t,z; @r keep a", "00"),
-    "computed twice": ("mul t,a,b; add x,t,m; mul u,a,b; keep u", "00"),
+    "computed twice": ("mul t,a,b; add x,t,m; mul u,a,b; keep u", "+0"),
     "doubled": ("mul t,a,b; add u,t,t; add v,m,n; add x,u,v", "00"),
     "minus itself": ("mul t,a,b; sub x,t,t", "00"),
     "two products": ("mul t,a,b; mul u,c,d; sub x,t,u", "+0"),
@@ -45,13 +45,26 @@ PATTERNS = {
     "two products, one negated": ("mul t,a,b; mul u,c,d; neg v,t; add x,v,u", "-0"),
     "two products, first stored": ("mul t,a,b; mul u,c,d; sub x,t,u; keep t", "-0"),
     "two products, second stored": ("mul t,a,b; mul u,c,d; sub x,t,u; keep u", "+0"),
-    "two products, first shared": ("mul t,a,b; mul u,c,d; sub x,t,u; add y,t,m", "++"),
-    "two products, second shared": ("mul t,a,b; mul u,c,d; sub x,t,u; add y,u,m", "++"),
-    "two products, first shared earlier": ("mul t,a,b; mul u,c,d; add y,t,m; sub x,t,u", "++"),
-    "two products, second shared earlier": ("mul t,a,b; mul u,c,d; add y,u,m; sub x,t,u", "++"),
+    "two products, first shared": ("mul t,a,b; mul u,c,d; sub x,t,u; add y,t,m", "-0"),
+    "two products, second shared": ("mul t,a,b; mul u,c,d; sub x,t,u; add y,u,m", "+0"),
+    "two products, first shared earlier": ("mul t,a,b; mul u,c,d; add y,t,m; sub x,t,u", "-0"),
+    "two products, second shared earlier": ("mul t,a,b; mul u,c,d; add y,u,m; sub x,t,u", "+0"),
     "two products, both shared": ("mul t,a,b; mul u,c,d; sub x,t,u; add y,t,m; add v,u,a; keep v", "++"),
     "butterfly": ("mul t,a,b; mul u,c,d; sub x,t,u; add v,t,u; keep v", "+0"),
-    "crossed": ("mul t,a,b; mul u,c,d; sub x,t,u; sub y,u,t", "++"),
+    "crossed": ("mul t,a,b; mul u,c,d; sub x,t,u; sub y,u,t", "+-"),
+    "crossed, reversed": ("mul t,a,b; mul u,c,d; sub x,u,t; sub y,t,u", "+-"),
+    "both shared, reversed": ("mul t,a,b; mul u,c,d; sub x,u,t; add y,t,m; add v,u,a; keep v", "+0"),
+    "both shared, second earlier": ("mul t,a,b; mul u,c,d; add y,u,m; sub x,t,u; add v,t,a; keep v", "++"),
+    "both shared, first more": (
+        "mul t,a,b; mul u,c,d; sub x,t,u; add y,t,m; add v,u,a; keep v; add v,t,c; keep v",
+        "-0",
+    ),
+    "three products": ("mul t,a,b; mul u,c,d; mul v,a,c; sub x,t,u; sub y,t,v", "--"),
+    "computed again in an arm": ("mul t,a,b; add x,t,m; @!p bra E; bar.sync 0; mul u,a,b; add y,u,n; E:", "++"),
+    "equal products": ("mul t,a,b; mul u,a,b; sub x,t,u", "+0"),
+    "also dead": ("mul t,a,b; add x,t,m; mul u,t,c", "+0"),
+    "past a small arm": ("mul t,a,b; @!p bra E; add y,z,z; E:; add x,t,m", "00"),
+    "past a jump": ("mul t,a,b; bra E; E:; add x,t,m", "+0"),
     "square": ("mul t,a,a; mul u,c,d; sub x,t,u; mul v,a,b; mul w,c,c; sub y,v,w", "++"),
     "constant factor": ("mul t,a,K; mul u,c,d; sub x,t,u; mul v,a,b; mul w,c,K; sub y,v,w", "++"),
     "constant factor and addend": ("mul t,a,K; add x,t,M; mul u,c,d; add y,u,M", "++"),

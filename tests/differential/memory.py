@@ -1,4 +1,4 @@
-"""Random accesses. Anything may read the input and the shared table; a store reaches bytes that are its thread's alone."""
+"""Random accesses. Any thread may read the input and the shared table; a store reaches its thread's own bytes."""
 
 from typing import NamedTuple
 
@@ -291,6 +291,7 @@ def atomic(w: Writer) -> None:
 
 def locked_update(w: Writer) -> None:
     """Releases the lock after the loop that takes it, or inside."""
+    w.kernel.spins = True
     which = any_index(w, 4).register
     lock = f"[{w.make('d', 'mad.wide.u32', which, 4, '%out')}]"
     total = f"[{w.make('d', 'mad.wide.u32', which, 4, w.make('d', 'add.s64', '%out', w.reserve(16)))}]"
@@ -307,6 +308,7 @@ def locked_update(w: Writer) -> None:
 
 def take_turns(w: Writer) -> None:
     """Each thread waits for the one before it, or after it. For a whole block that gets here once."""
+    w.kernel.spins = True
     turn = w.pick("%t", w.make("r", "sub.u32", w.kernel.threads - 1, "%t"))
     cell = w.make("d", "mad.wide.u32", "%block", 8, w.make("d", "add.s64", "%out", w.reserve(8 * w.kernel.blocks)))
     again = w.fresh("L")

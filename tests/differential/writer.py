@@ -29,6 +29,7 @@ class Kernel:
     shape: tuple[int, int, int]
     body: Statement = field(default_factory=list)
     output_bytes: int = ZEROED_BYTES
+    spins: bool = False  # whether a thread may wait in a loop for another of its warp
 
     @property
     def threads(self) -> int:

@@ -12,8 +12,7 @@ bool is_float_mma(const Inst& inst) { return inst.op == Op::Mma && inst.attribut
 
 bool makes_loose(const Function& function, const Inst& inst) {
   if (!inst.result_count || function.type(inst.result()) != Type::B32) return false;
-  return (inst.op >= Op::FAdd && inst.op <= Op::FRound) || inst.op == Op::FTrunc || inst.op == Op::HalfToF ||
-         is_float_mma(inst);
+  return (inst.op >= Op::FAdd && inst.op <= Op::FRound) || inst.op == Op::HalfToF || is_float_mma(inst);
 }
 
 // Whether the result is one of the operands, but perhaps for the sign.

@@ -112,7 +112,8 @@ Value ValueNumbering::make(Expression e) {
   if (!(possible_ones(function, inst, ones_) & all_ones(e.type))) return constant(e.type, 0);
   keep(std::move(inst));
   expressions_[value] = e;
-  available_[e] = {value, block_};
+  // Until contract has run, equal products stay apart: each fuses or not by its own uses.
+  if (e.op != Op::FMul || !e.attribute.as<FloatMode>().contractible) available_[e] = {value, block_};
   return value;
 }
 
