@@ -21,6 +21,7 @@
 namespace softwarp::jit {
 namespace {
 
+constexpr size_t kHugeKernel = 50'000;
 constexpr const char* kTriple = "x86_64-unknown-linux-gnu";
 
 // Our scheduler has chosen the order, and LLVM's would undo it. This LLVM is ours alone, so its options are too.
@@ -35,7 +36,7 @@ void start_llvm() {
                                  "-disable-lsr",
                                  "-disable-x86-domain-reassignment",
                                  "-disable-cgp"};
-  llvm::cl::ParseCommandLineOptions(std::size(options), options, "", nullptr, "SW_LLVM");
+  llvm::cl::ParseCommandLineOptions(std::size(options), options);
 }
 
 llvm::StringMap<bool> features_of(const std::string& cpu) {
@@ -118,6 +119,8 @@ std::string generate(const Plan& plan, Output output) {
   require_llvm();
   // Making one takes longer than compiling a small kernel does.
   thread_local const std::unique_ptr<llvm::TargetMachine> machine = make_machine();
+  // The good register allocator takes more than linear time.
+  machine->setOptLevel(plan.instructions > kHugeKernel ? llvm::CodeGenOptLevel::None : llvm::CodeGenOptLevel::Less);
   llvm::LLVMContext context;
   context.setDiscardValueNames(true);
   llvm::Module module("softwarp", context);

@@ -60,6 +60,35 @@ struct Grid {
   }
 };
 
+// A fault ends all the work of its context, as on a GPU: another grid may be waiting for the one that failed.
+class Enrolment {
+ public:
+  explicit Enrolment(Grid& grid) : grid_(grid) {
+    const std::lock_guard lock(running().mutex);
+    running().grids.push_back(&grid);
+  }
+  ~Enrolment() {
+    const std::lock_guard lock(running().mutex);
+    std::erase(running().grids, &grid_);
+    for (Grid* other : running().grids) {
+      if (!grid_.error || other->launch.services != grid_.launch.services || other->stop) continue;
+      other->fail_with(grid_.error->failure(), grid_.error->what());
+    }
+  }
+
+ private:
+  struct Running {
+    std::mutex mutex;
+    std::vector<Grid*> grids;
+  };
+  static Running& running() {
+    static Running& all = *new Running;
+    return all;
+  }
+
+  Grid& grid_;
+};
+
 // Stops a grid that runs past the timeout.
 class Watchdog {
  public:
@@ -223,6 +252,7 @@ void run_grid(const ir::Unit& unit, const exec::Launch& launch, CodeChoice& choi
                     .stop = &grid.stop,
                     .observer = observer};
   {
+    const Enrolment enrolment(grid);
     std::optional<Watchdog> watchdog;
     if (settings().timeout_seconds > 0) watchdog.emplace(grid);
     run_with_helpers(grid.workers - 1, [&] { Worker(grid).run(); });

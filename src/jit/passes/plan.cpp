@@ -93,14 +93,13 @@ Plan plan_kernel(Function kernel, const Specialization& specialization, Machine 
   assign_slots(plan);
   plan.runs_whole_blocks = is_lockstep(plan);
   plan.leaves_block.resize(function.value_count());
-  size_t size = 0;
   for (size_t b = 0; b < function.blocks.size(); ++b) {
-    size += function.blocks[b].insts.size();
+    plan.instructions += function.blocks[b].insts.size();
     for_each_use(function.blocks[b], [&](Value value) {
       if (plan.definitions[value].block != b || plan.slots[value]) plan.leaves_block[value] = true;
     });
   }
-  plan.is_large = size * machine.parts() > kLargeKernel;
+  plan.is_large = plan.instructions * machine.parts() > kLargeKernel;
   return plan;
 }
 

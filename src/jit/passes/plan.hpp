@@ -39,6 +39,7 @@ struct Plan {
   std::vector<exec::WaitPoint> points{exec::WaitPoint{}};
   std::vector<ir::BlockId> resumptions{ir::BlockId(0)};  // for each point
   uint32_t frame_bytes = 0;
+  size_t instructions = 0;
   bool flushes = false;
   bool runs_whole_blocks = false;
   bool is_large = false;  // so that short code counts for more than the last of its speed
