@@ -22,6 +22,7 @@ namespace softwarp::jit {
 namespace {
 
 constexpr size_t kHugeKernel = 50'000;
+constexpr size_t kMaxKernel = 500'000;  // whose spills still fit a thread's stack
 constexpr const char* kTriple = "x86_64-unknown-linux-gnu";
 
 // Our scheduler has chosen the order, and LLVM's would undo it. This LLVM is ours alone, so its options are too.
@@ -116,6 +117,10 @@ const Target& target() {
 void require_llvm() { [[maybe_unused]] static const bool is_started = (start_llvm(), true); }
 
 std::string generate(const Plan& plan, Output output) {
+  if (plan.instructions > kMaxKernel) {
+    fail(Failure::Limit, "kernel {} has {} operations, past the JIT's limit of {}; the interpreter can run it",
+         plan.function.name, plan.instructions, kMaxKernel);
+  }
   require_llvm();
   // Making one takes longer than compiling a small kernel does.
   thread_local const std::unique_ptr<llvm::TargetMachine> machine = make_machine();

@@ -92,7 +92,8 @@ void run_with_helpers(unsigned helpers, const std::function<void()>& work) {
 void start_thread(const char* name, std::function<void()> body) {
   sigset_t blocked;
   sigfillset(&blocked);
-  for (const int synchronous : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&blocked, synchronous);
+  for (const int synchronous : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGABRT})
+    sigdelset(&blocked, synchronous);
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   pthread_attr_setstacksize(&attributes, size_t{32} << 20);
