@@ -15,11 +15,14 @@ class PollingLoops {
       : function_(function),
         loops_(loops),
         has_fence_(function.blocks.size()),
+        has_barrier_(has_fence_),
         has_poll_(has_fence_),
         is_awaited_(has_fence_),
         is_polled_(function.value_count()) {
     for_each_inst([&](BlockId block, const Inst& inst) {
       if (inst.op == Op::Fence && loops.header(block) != kNoBlock) has_fence_[loops.header(block)] = true;
+      if (inst.op != Op::Barrier && (inst.op != Op::Sync || inst.attribute != Collective::Meet)) return;
+      for (BlockId loop = loops.header(block); loop != kNoBlock; loop = loops.outer(loop)) has_barrier_[loop] = true;
     });
     for_each_inst([&](BlockId block, const Inst& inst) {
       if (!polls(block, inst)) return;
@@ -43,6 +46,14 @@ class PollingLoops {
 
   static bool is_local(const Inst& inst, Op op) {
     return inst.op == op && inst.attribute.as<Access>().space == Space::Local;
+  }
+
+  // One thread may poll for all, and tell the others through memory between the barriers of the loop.
+  bool is_shared_in_loop(BlockId block, const Inst& inst, Op op) const {
+    if (inst.op != op || is_local(inst, op) || inst.attribute.as<Access>().invariant) return false;
+    BlockId loop = loops_.header(block);
+    while (loop != kNoBlock && !(has_barrier_[loop] && has_poll_[loop])) loop = loops_.outer(loop);
+    return loop != kNoBlock;
   }
 
   bool polls(BlockId block, const Inst& inst) const {
@@ -77,10 +88,14 @@ class PollingLoops {
       for (const Inst& inst : block.insts) {
         const bool depends =
             std::any_of(inst.args.begin(), inst.args.end(), [&](Value arg) { return is_polled_[arg]; });
-        if (is_local(inst, Op::Store) && (depends || is_decided) && !locals_are_polled_)
-          locals_are_polled_ = changed_ = true;
+        if (depends || is_decided) {
+          if (is_local(inst, Op::Store)) changed_ |= !std::exchange(locals_are_polled_, true);
+          if (is_shared_in_loop(block_id(b), inst, Op::Store)) changed_ |= !std::exchange(memory_is_polled_, true);
+        }
         if (&inst == &block.terminator()) is_decided |= depends;
-        if (!depends && !(locals_are_polled_ && is_local(inst, Op::Load))) continue;
+        const bool reads_polled = (locals_are_polled_ && is_local(inst, Op::Load)) ||
+                                  (memory_is_polled_ && is_shared_in_loop(block_id(b), inst, Op::Load));
+        if (!depends && !reads_polled) continue;
         for (unsigned i = 0; i < inst.result_count; ++i) mark(inst.result(i));
       }
       if (is_decided && block.terminator().op == Op::ExitIf) await(block_id(b), kNoBlock);
@@ -99,10 +114,12 @@ class PollingLoops {
   const Function& function_;
   const Loops& loops_;
   std::vector<bool> has_fence_;
+  std::vector<bool> has_barrier_;
   std::vector<bool> has_poll_;
   std::vector<bool> is_awaited_;
   std::vector<bool> is_polled_;
   bool locals_are_polled_ = false;
+  bool memory_is_polled_ = false;
   bool changed_ = false;
 };
 
