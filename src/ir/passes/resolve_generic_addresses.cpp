@@ -7,11 +7,11 @@
 namespace softwarp::ir {
 namespace {
 
-// Whether a value is a generic address of local memory.
-enum class Locality : uint8_t { Unseen, Never, Always, Maybe };
+// Whether a value is a generic address of local memory. A Distance from one may be, and may also lead away from one.
+enum class Locality : uint8_t { Unseen, Never, Always, Maybe, Distance };
 
 Locality either(Locality a, Locality b) {
-  return a == Locality::Unseen || a == b ? b : b == Locality::Unseen ? a : Locality::Maybe;
+  return a == Locality::Unseen || a == b ? b : b == Locality::Unseen ? a : std::max({a, b, Locality::Maybe});
 }
 
 class Localities {
@@ -44,6 +44,8 @@ class Localities {
 
   Locality result_of(const Inst& inst) const {
     const auto is = [&](size_t i, Locality locality) { return of(inst.args[i]) == locality; };
+    const bool has_distance =
+        std::any_of(inst.args.begin(), inst.args.end(), [&](Value arg) { return of(arg) == Locality::Distance; });
     switch (inst.op) {
       case Op::ToGeneric: return inst.attribute.as<Access>().space == Space::Local ? Locality::Always : Locality::Never;
       case Op::FromGeneric: return Locality::Never;
@@ -51,14 +53,16 @@ class Localities {
       case Op::Atomic: return escapes_ ? Locality::Maybe : Locality::Never;
       case Op::Select: return either(of(inst.args[1]), of(inst.args[2]));
       case Op::Add:
-        if (is(0, Locality::Always) != is(1, Locality::Always)) return Locality::Always;
+        if (is(0, Locality::Always) != is(1, Locality::Always) && !has_distance) return Locality::Always;
         break;
       case Op::Sub:
         if (is(1, Locality::Never)) return of(inst.args[0]);
+        if (is(1, Locality::Always) && !is(0, Locality::Always)) return Locality::Distance;
         break;
       default: break;
     }
-    return function_.type(inst.result()) != Type::B1 && any_local(inst.args) ? Locality::Maybe : Locality::Never;
+    if (function_.type(inst.result()) == Type::B1 || !any_local(inst.args)) return Locality::Never;
+    return has_distance ? Locality::Distance : Locality::Maybe;
   }
 
   void visit(const Inst& inst) {
