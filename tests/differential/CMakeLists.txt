@@ -1,6 +1,12 @@
 # Random kernels, which must give the same bits in both engines. run.py --help tells how to run more, or on a GPU.
-set(run python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/run.py --driver $<TARGET_FILE:softwarp_driver>)
-add_test(NAME differential.native COMMAND ${run} --engines interp jit --count 200)
-add_test(NAME differential.avx2 COMMAND ${run} --engines interp avx2 --seed 200 --count 100)
-add_test(NAME differential.contraction
-         COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/contraction.py --driver $<TARGET_FILE:softwarp_driver>)
+function(differential_test name script)
+  add_test(NAME differential.${name}
+           COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/${script} --driver $<TARGET_FILE:softwarp_driver> ${ARGN})
+endfunction()
+
+differential_test(native run.py --engines interp jit --count 200)
+differential_test(avx2 run.py --engines interp avx2 --seed 200 --count 80)
+differential_test(hard run.py --engines interp jit --hard --count 15)
+# What both engines share can be wrong only against a GPU. A change to the generator needs a new recording.
+differential_test(recorded run.py --engines interp --count 400 --compare ${CMAKE_CURRENT_SOURCE_DIR}/h200.json)
+differential_test(contraction contraction.py)

@@ -13,6 +13,7 @@ SHAPES = [
     *[(32, 1, 1), (64, 1, 1), (64, 1, 1), (128, 1, 1), (96, 1, 1), (16, 4, 1), (8, 8, 1), (32, 3, 1), (4, 4, 4)],
     *[(2, 16, 2), (24, 4, 1), (1, 32, 1), (1, 1, 1), (7, 1, 1), (33, 1, 1), (100, 1, 1), (5, 7, 1), (3, 5, 6)],
 ]
+LARGE_SHAPES = [(256, 1, 1), (16, 16, 1), (64, 4, 1), (48, 5, 1), (8, 4, 8), (1024, 1, 1)]
 MAX_DEPTH = 3
 
 
@@ -312,7 +313,7 @@ def write_kernel(w: Writer) -> None:
     w.emit(".reg .b64", "%pointer")
     w.emit("mov.b32", "%sum", 0)
     w.emit("cvta.local.u64", "%pointer", "%local")
-    statements = write_body(w, w.pick(3, 5, 8, 12))
+    statements = write_body(w, w.pick(3, 5, 8, 12) * (w.pick(1, 1, 2, 2, 4, 16) if w.traits.is_hard else 1))
     everything = [statements, [part for part in w.kernel.body if not isinstance(part, str)]]
     if mentions(everything, "[%own", ", %own"):
         fill(w, "shared", "%own", memory.OWN_BYTES)
@@ -329,9 +330,9 @@ def write_kernel(w: Writer) -> None:
     w.kernel.body += [f".visible .entry kernel{signature(ARGUMENTS)}", "{"]
 
 
-def generate(seed: int) -> Kernel:
+def generate(seed: int, is_hard: bool = False) -> Kernel:
     rng = random.Random(seed)
-    kernel = Kernel(seed, rng.choice((1, 2, 3)), rng.choice(SHAPES))
+    kernel = Kernel(seed, rng.choice((1, 2, 3)), rng.choice(SHAPES + LARGE_SHAPES * is_hard))
     traits = Traits(
         ftz=rng.choice((0, 0, 1, 0.5)),
         directed=rng.choice((0, 0, 0.4)),
@@ -339,6 +340,7 @@ def generate(seed: int) -> Kernel:
         exits=rng.random() < 0.25,
         kinds="prrrdh" + rng.choice(("", "", "fff", "ffff", "ffgg")),
         shared_atomic=rng.choice(memory.COMMUTATIVE),
+        is_hard=is_hard,
     )
     sizes = {"table": memory.TABLE_BYTES, "own": memory.OWN_BYTES * kernel.threads, "counters": 4 * memory.COUNTERS}
     kernel.body += [f".shared .align 16 .b8 {name}[{size}];" for name, size in sizes.items()]

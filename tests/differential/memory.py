@@ -114,9 +114,16 @@ def any_index(w: Writer, end: int) -> Index:
     return index if index.end <= end else low_bits(w, index.register, end)
 
 
+def obscured(w: Writer, index: Index) -> str:
+    """The same values, which may now seem to depend on data."""
+    if not (w.traits.is_hard and w.chance(0.3)):
+        return index.register
+    return w.make("r", "mad.lo.u32", variable(w, "r"), w.make("r", "sub.u32", "%one", 1), index.register)
+
+
 def wide_address(w: Writer, base: str, index: Index, size: int) -> tuple[str, str | None]:
     """base + index * size, and the guard that it needs: the index may be biased so that it wraps in other lanes."""
-    i, sign, needed = index.register, w.pick("s", "u"), None
+    i, sign, needed = obscured(w, index), w.pick("s", "u"), None
     if w.chance(0.35):
         first = w.pick(1, 1, 3, 17)
         lowest = -(1 << 31) if sign == "s" else 0
@@ -133,7 +140,7 @@ def wide_address(w: Writer, base: str, index: Index, size: int) -> tuple[str, st
 
 
 def short_address(w: Writer, base: str, index: Index, size: int) -> str:
-    return w.make("r", "mad.lo.s32", index.register, size, base)
+    return w.make("r", "mad.lo.s32", obscured(w, index), size, base)
 
 
 def operand_of(registers: list[str]) -> str:

@@ -54,6 +54,7 @@ class Traits:
     exits: bool
     kinds: str  # the types that it computes with
     shared_atomic: str
+    is_hard: bool  # longer, in larger blocks, with indexes whose pattern shows only at run time
 
 
 @dataclass(frozen=True)
