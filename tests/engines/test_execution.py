@@ -1,0 +1,106 @@
+"""What neither the recorded cases nor random kernels reach."""
+
+import numpy as np
+import pytest
+
+LANES = np.arange(32)
+
+
+@pytest.mark.parametrize("type", ["s32", "u32", "s64", "u64"])
+def test_division_by_zero_gives_all_ones(run, type):
+    a, b, c = (f"{'r' if '32' in type else 'd'}{n}" for n in (1, 2, 3))
+    result = run(f"""ld.global.{type} {a}, [data+1024]; cvt.{type}.u32 {b}, t; and.b{type[1:]} {b}, {b}, 1;
+        div.{type} {c}, 7, {a}; st.global.u32 [mine], {c};
+        div.{type} {c}, 7, {b}; st.global.u32 [mine+128], {c};
+        rem.{type} {c}, 7, {b}; st.global.u32 [mine+256], {c};""")
+    assert list(result.data[:96].view(np.int32)) == [-1] * 32 + [-1, 7] * 16 + [-1, 0] * 16
+
+
+def test_the_least_integer_over_minus_one_is_itself(run):
+    result = run("""ld.global.u32 r0, [data+1024]; not.b32 r0, r0; shl.b32 r1, r0, 31; cvt.s64.s32 d0, r0;
+        shl.b64 d1, d0, 63; div.s32 r2, r1, r0; rem.s32 r3, r1, r0; div.s64 d2, d1, d0;
+        st.global.v2.u32 [data], {r2, r3}; st.global.u64 [data+8], d2;""")
+    assert list(result.data[:4]) == [1 << 31, 0, 0, 1 << 31]
+
+
+def test_a_nan_keeps_its_payload_from_f64_to_f32(run):
+    body = "ld.global.u64 d0, [data+8]; or.b64 d0, d0, 0x7ff8000000000000; cvt.rn.f32.f64 r0, d0; st.u32 [data], r0;"
+    assert run(body).data[0] == 0x7FC00000
+
+
+def test_stackrestore_frees_what_alloca_took(run):
+    result = run("""mad.wide.u32 d0, t, 8, 8; alloca.u64 d1, d0, 8; st.local.u32 [d1], t; mov.u32 r0, 0; mov.u32 r2, 0;
+        again: stacksave.u64 d2; alloca.u64 d3, 256; st.local.u32 [d3+252], r0; ld.local.u32 r1, [d3+252];
+        stackrestore.u64 d2; add.u32 r2, r2, r1; add.u32 r0, r0, 1; setp.lt.u32 p, r0, 1000; @p bra again;
+        ld.local.u32 r1, [d1]; add.u32 r2, r2, r1; st.global.u32 [mine], r2;""")
+    assert list(result.data[:32]) == list(sum(range(1000)) + LANES)
+
+
+def test_a_local_pointer_plus_a_distance_reaches_global_memory(run):
+    result = run(""".local .b32 frame[2]; cvta.local.u64 d0, frame; sub.u64 d1, mine, d0;
+        add.u64 d0, d0, 4; add.u64 d0, d0, d1; st.u32 [d0], t;""")
+    assert list(result.data[1:33]) == list(LANES)
+
+
+def test_128_bit_accesses_and_atomics(run):
+    result = run(
+        """.reg .b128 old, new, seen; ld.relaxed.gpu.global.b128 old, [data];
+        again: mov.b128 {d0, d1}, old; add.u64 d2, d0, 1; add.u64 d3, d1, 3; mov.b128 new, {d2, d3};
+        atom.global.cas.b128 seen, [data], old, new; mov.b128 {d2, d3}, seen; mov.b128 old, {d2, d3};
+        setp.ne.u64 p, d0, d2; setp.ne.or.u64 p, d1, d3, p; @p bra again;
+        setp.ne.u32 p, id, 0; @p ret; mov.u64 d0, 5; mov.u64 d1, 6; mov.b128 new, {d0, d1};
+        st.global.b128 [data+16], new; mov.b128 new, {d1, d0}; atom.global.exch.b128 seen, [data+16], new;
+        st.global.b128 [data+32], seen;""",
+        grid=16,
+        threads=4,
+    )
+    assert list(result.data.view(np.uint64)[:6]) == [512, 1536, 6, 5, 5, 6]
+
+
+def test_shuffles_and_votes_without_sync_take_the_running_lanes(run):
+    result = run(
+        """setp.ge.u32 p, t, 8; @p bra skip; shfl.bfly.b32 r0, t, 1, 31; st.global.u32 [mine], r0;
+        setp.gt.u32 q, t, 3; vote.ballot.b32 r0, q; st.global.u32 [mine+32], r0;
+        vote.all.pred q, !p; selp.u32 r0, 1, 0, q; st.global.u32 [mine+64], r0; skip: bar.sync 0;""",
+        header=".version 6.0 .target sm_60",
+    )
+    assert list(result.data[:24]) == [*(LANES[:8] ^ 1), *[0xF0] * 8, *[1] * 8]
+
+
+# Ways to wait until data[0] reaches r7.
+WAITS = {
+    "one thread polls": "@!q bra done; poll: ld.volatile.u32 r0, [data]; setp.lt.u32 p, r0, r7; @p bra poll; done:",
+    "all poll": "poll: ld.acquire.gpu.u32 r0, [data]; setp.lt.u32 p, r0, r7; @p bra poll;",
+    "all vote": """poll: mov.u32 r0, 0; @q atom.add.u32 r0, [data], 0; setp.ge.u32 p, r0, r7;
+        bar.red.or.pred p, 0, p; @!p bra poll;""",
+    "one tells the others": """.shared .b32 seen; poll: bar.sync 0; @q ld.volatile.u32 r0, [data];
+        @q st.shared.u32 [seen], r0; bar.sync 0; ld.shared.u32 r1, [seen]; setp.lt.u32 p, r1, r7; @p bra poll;""",
+}
+
+
+@pytest.mark.parametrize("wait", WAITS.values(), ids=WAITS)
+def test_a_grid_barrier_over_more_blocks_than_host_threads(run, wait):
+    result = run(
+        f"""mov.u32 r7, %nctaid.x; setp.eq.u32 q, t, 0; st.global.u32 [mine+4], id; membar.gl; bar.sync 0;
+        @q red.global.add.u32 [data], 1; {wait} bar.sync 0; membar.gl;
+        sub.u32 r0, 1023, id; mad.wide.u32 d0, r0, 4, data; ld.global.u32 r0, [d0+4]; st.global.u32 [mine+8192], r0;""",
+        grid=16,
+        block=64,
+        threads=2,
+        timeout=10,
+    )
+    assert result.code == 0, result.log
+    assert list(result.data[2048:3072]) == list(range(1023, -1, -1))
+
+
+def test_a_shuffle_seed_gives_one_order_of_its_own(run):
+    def tickets(seed):
+        body = "atom.global.add.u32 r0, [data+8192], 1; st.global.u32 [mine], r0;"
+        return run(body, grid=8, block=128, shuffle=seed).data[:1024].reshape(8, 128)
+
+    first = tickets(1)
+    assert sorted(first.flat) == list(range(1024))
+    assert (tickets(1) == first).all()
+    assert (tickets(2) != first).any()
+    assert (np.diff(first[:, 0].astype(int)) < 0).any(), "the blocks ran in order"
+    assert (np.diff(first[:, ::32].astype(int)) < 0).any(), "the warps ran in order"

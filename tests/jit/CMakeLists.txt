@@ -1,0 +1,1 @@
+softwarp_unit_tests(jit USES jit)
