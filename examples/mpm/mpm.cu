@@ -29,7 +29,7 @@ std::vector<Particle> make_scene(float scale) {
   std::vector<Particle> particles;
   add_body(particles, kSand, {17, 15, 22}, {0.004f, 0, 0}, scale,
            [](float3 p) { return length({p.x, 0, p.z}) < 4.8f && std::abs(p.y) < 9; });
-  add_body(particles, kSnow, {58, 22, 22}, {-0.02f, -0.1f, 0.002f}, scale, [](float3 p) { return length(p) < 6.4f; });
+  add_body(particles, kSnow, {62, 21, 26}, {-0.075f, -0.11f, 0.004f}, scale, [](float3 p) { return length(p) < 6.4f; });
   add_body(particles, kJelly, {36, 20, 19}, {}, scale, [](float3 p) {
     const float height = dot(p, {0.2f, 0.15f, 0.968f}), radius = std::sqrt(std::abs(dot(p, p) - height * height));
     return std::hypot(radius - 6.2f, height) < 2.7f;
