@@ -34,8 +34,11 @@ Value* AccessPart::test_stride(int64_t step) const {
   if (step % layout.index_scale) return e.getFalse();
   Value* steps =
       e.constants(index_->getType()->getScalarType(), [&](unsigned lane) { return lane * step / layout.index_scale; });
-  Value* expected = e.CreateAdd(e.splat(e.CreateExtractElement(index_, uint64_t{0})), steps);
-  return e.CreateNot(e.any(e.CreateAnd(e.CreateICmpNE(index_, expected), active)));
+  Value* first = e.CreateExtractElement(index_, uint64_t{0});
+  Value* follow = e.CreateNot(e.any(e.CreateAnd(e.CreateICmpNE(index_, e.CreateAdd(e.splat(first), steps)), active)));
+  if (!step || !first->getType()->isIntegerTy(32) || Emitter::is_true(active)) return follow;
+  // The first lane may be off, with an index from which the others' have wrapped.
+  return e.CreateAnd(follow, e.CreateICmpSLE(first, e.getInt32(INT32_MAX - e.lanes * step)));
 }
 
 Value* AccessPart::first_pointer() const {
