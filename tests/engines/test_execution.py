@@ -104,3 +104,37 @@ def test_a_shuffle_seed_gives_one_order_of_its_own(run):
     assert (tickets(2) != first).any()
     assert (np.diff(first[:, 0].astype(int)) < 0).any(), "the blocks ran in order"
     assert (np.diff(first[:, ::32].astype(int)) < 0).any(), "the warps ran in order"
+
+
+@pytest.mark.parametrize("target", ["total, (less)", "address, (less), prototype"])
+def test_a_guarded_recursive_call_keeps_its_callers_registers_and_frame(run, target):
+    total = f""".func (.reg .b32 sum) total(.reg .b32 n) {{
+        .reg .b32 less, rest, kept; .reg .b64 address; .reg .pred deeper; .local .b32 frame;
+        prototype: .callprototype (.reg .b32 _) _ (.reg .b32 _);
+        mov.u64 address, total; st.local.u32 [frame], n; sub.u32 less, n, 1; mul.lo.u32 rest, n, 0;
+        setp.ne.u32 deeper, n, 0; @deeper call (rest), {target};
+        ld.local.u32 kept, [frame]; mad.lo.u32 sum, kept, n, rest; @!deeper mov.u32 sum, 1000; }}"""
+    result = run("call (r0), total, (t); st.global.u32 [mine], r0;", functions=total)
+    assert list(result.data[:32]) == list(1000 + np.cumsum(LANES**2))
+
+
+def test_warps_hand_values_over_through_named_barriers(run):
+    result = run(
+        """.shared .b32 box[32]; and.b32 r0, t, 31; mov.u32 r1, box; mad.lo.u32 r1, r0, 4, r1;
+        mov.u32 r2, 0; mov.u32 r3, 0;
+        setp.lt.u32 q, t, 32; again: add.u32 r2, r2, 1; @q bra consume;
+        st.shared.u32 [r1], r2; bar.arrive 1, 64; bar.sync 2, 64; bra next;
+        consume: bar.sync 1, 64; ld.shared.u32 r4, [r1]; mad.lo.u32 r3, r3, 10, r4; bar.arrive 2, 64;
+        next: setp.lt.u32 p, r2, 5; @p bra again; st.global.u32 [mine], r3;""",
+        block=64,
+    )
+    assert list(result.data[:64]) == [12345] * 32 + [0] * 32
+
+
+def test_an_index_wraps_only_in_a_lane_that_is_off(run):
+    """Lane 0 has the largest index, and the others the least ones, which seem to follow it."""
+    result = run("""st.global.u32 [mine], t; bar.sync 0; ld.global.u32 r0, [mine];
+        add.u32 r0, r0, 0x7fffffff; add.u64 d0, data, 0x200000000; mad.wide.s32 d0, r0, 4, d0;
+        setp.eq.u32 p, t, 0; @p ret; ld.global.u32 r2, [d0]; st.global.u32 [d0+128], r2;""")
+    assert result.code == 0, result.log
+    assert list(result.data[32:63]) == list(range(31))
