@@ -14,6 +14,7 @@ install() { softwarp run -- pip install --quiet --disable-pip-version-check --no
 check() { PYTHONPATH=tests/clients softwarp run -- pytest -q -p no:cacheprovider "$@"; }
 
 install requirements-quick.txt
+softwarp run -- python3 examples/triton/fused_layer.py --small
 if [[ ${2-} == --quick ]]; then
   check tests/clients/test_triton.py::test_softmax tests/clients/test_numba.py::test_histogram
   exit
