@@ -7,5 +7,7 @@ export PATH=$PWD/.venv/bin:$PATH
 build=$1
 python3 -m pip install --quiet --disable-pip-version-check auditwheel patchelf
 rm -rf "$build/unrepaired"
+# scikit-build-core would name the compiler as Python does, and ccache would miss all that `make` has built.
+export CXX=${CXX:-c++}
 CMAKE_ARGS="${*:2}" SKBUILD_BUILD_DIR=$build python3 -m pip wheel --no-deps --wheel-dir "$build/unrepaired" .
 auditwheel repair --wheel-dir dist "$build"/unrepaired/*.whl

@@ -1,6 +1,7 @@
 """Adjusts the clients that have no switch for what Softwarp needs, each as it is imported.
 
 Every Python under `softwarp run` starts by importing this, so it stands apart from `softwarp` and imports little.
+pytest would warn of that early import, but for this word: PYTEST_DONT_REWRITE.
 """
 
 from __future__ import annotations

@@ -29,17 +29,24 @@ def _is_initialized(driver: ctypes.CDLL) -> bool:
     return bool(driver.cuCtxGetCurrent(ctypes.byref(ctypes.c_void_p())) != _NOT_INITIALIZED)
 
 
-def _environment_changes(settings: dict[str, str | float | bool]) -> dict[str, str | None]:
-    """What `softwarp run` does to the environment. Asking the command keeps its rules and messages in one place."""
-    flags = []
-    for name, value in settings.items():
-        flags.append(f"--{name}={('on' if value else 'off') if isinstance(value, bool) else value}")
-    run = subprocess.run(
-        [find_command(), "run", *flags, "--", "/usr/bin/env", "-0"], capture_output=True, env=os.environ
-    )
+def _softwarp_run(*words: str, **variables: str) -> str:
+    run = subprocess.run([find_command(), "run", *words], capture_output=True, env=os.environ | variables)
     if run.returncode != 0:
         raise ValueError(os.fsdecode(run.stderr).strip())
-    wanted = dict(entry.split("=", 1) for entry in os.fsdecode(run.stdout).split("\0") if entry)
+    return os.fsdecode(run.stdout)
+
+
+def _environment_changes(settings: dict[str, str | float | bool]) -> dict[str, str | None]:
+    """What `softwarp run` does to the environment. Asking the command keeps its rules and messages in one place."""
+    manual = _softwarp_run("--help") if settings else ""
+    variables = {}
+    for name, value in settings.items():
+        variable = f"SOFTWARP_{name.upper()}"
+        if f"[{variable}]" not in manual:
+            raise ValueError(f"softwarp run has no option --{name}")
+        variables[variable] = str(int(value) if isinstance(value, bool) else value)
+    entries = _softwarp_run("--", "/usr/bin/env", "-0", **variables).split("\0")
+    wanted = dict(entry.split("=", 1) for entry in entries if entry)
     return {name: wanted.get(name) for name in {*wanted, *os.environ} if wanted.get(name) != os.environ.get(name)}
 
 

@@ -12,7 +12,7 @@ print(count.value, flush=True)
 
 def test_activation_reaches_this_process_and_its_children(run):
     child = script(COUNT_DEVICES)
-    code = f"softwarp.activate(devices=3, cache=False){COUNT_DEVICES}softwarp.activate(devices=3)\n"
+    code = f"softwarp.activate(devices=3, cache=True, verbose=False){COUNT_DEVICES}softwarp.activate(devices=3)\n"
     assert run(*script(f"{code}os.execv(sys.executable, {child!r})")) == "3\n3\n"
 
 
