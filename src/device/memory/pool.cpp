@@ -43,14 +43,19 @@ void note_free(const Allocation& allocation) {
   if (const auto pool = MemoryPool::find(allocation.pool)) pool->note_free(allocation.bytes);
 }
 
+void release(const Allocation& allocation) {
+  allocation.kind == MemoryKind::Imported ? close_imported_memory(allocation.address)
+                                          : void(memory().free(allocation.address));
+}
+
 class FreeTask final : public Task {
  public:
-  explicit FreeTask(uint64_t address) : address_(address) {}
-  void run(const ContextServices&) const override { memory().free(address_); }
+  explicit FreeTask(const Allocation& allocation) : allocation_(allocation) {}
+  void run(const ContextServices&) const override { release(allocation_); }
   void skip(const ContextServices& services) const override { run(services); }
 
  private:
-  uint64_t address_;
+  Allocation allocation_;
 };
 
 std::map<uint64_t, std::weak_ptr<GraphMemory>>& graph_memories() {
@@ -91,8 +96,7 @@ void Usage::set_peak(uint64_t value) {
 }
 
 MemoryPool::MemoryPool(const CUmemPoolProps& properties) : properties_(properties) {
-  if (properties.handleTypes != CU_MEM_HANDLE_TYPE_NONE)
-    fail(Failure::Unsupported, "a pool cannot be shared with other processes");
+  require(properties.handleTypes <= CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, CUDA_ERROR_NOT_SUPPORTED);
   const CUmemAccessDesc own{properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
   if (pool_location(properties.location, properties.allocType) != CU_DEVICE_INVALID) rights.set({&own, 1});
 }
@@ -113,7 +117,7 @@ std::shared_ptr<MemoryPool> MemoryPool::current_for(const CUmemLocation& locatio
 
 void MemoryPool::make_current_for(const CUmemLocation& location, CUmemAllocationType type) {
   Pools& pools = pools_for(location, type);
-  require(&pools == &pools_for(properties_.location, properties_.allocType));
+  require(!origin_ && &pools == &pools_for(properties_.location, properties_.allocType));
   pools.chosen = shared();
 }
 
@@ -123,6 +127,7 @@ void MemoryPool::destroy() {
 }
 
 uint64_t MemoryPool::allocate(uint64_t bytes, Stream& stream) {
+  require(!origin_);
   if (bytes == 0) return 0;
   if (stream.capture()) {
     const auto allocated = GraphMemory::open({.poolProps = properties_, .bytesize = bytes});
@@ -180,12 +185,10 @@ void free_in_stream(uint64_t address, Stream& stream) {
     require(stream.capture() || freed->is_live());
     return stream.submit(std::make_shared<MemoryOperation>(CU_GRAPH_NODE_TYPE_MEM_FREE, freed));
   }
-  require(allocation->kind == MemoryKind::Pool || allocation->residence != Residence::Managed,
-          CUDA_ERROR_NOT_SUPPORTED);
-  require(allocation->kind == MemoryKind::Pool ||
-          (allocation->kind == MemoryKind::Plain && allocation->residence == Residence::Device));
+  require(allocation->pool || allocation->residence != Residence::Managed, CUDA_ERROR_NOT_SUPPORTED);
+  require(allocation->pool || (allocation->kind == MemoryKind::Plain && allocation->residence == Residence::Device));
   note_free(*allocation);
-  stream.push(std::make_shared<FreeTask>(address));
+  stream.push(std::make_shared<FreeTask>(*allocation));
 }
 
 void free_now(const Allocation& allocation) {
@@ -195,7 +198,7 @@ void free_now(const Allocation& allocation) {
     return freed->set_live(false);
   }
   note_free(allocation);
-  memory().free(allocation.address);
+  release(allocation);
 }
 
 GraphMemory::GraphMemory(const CUDA_MEM_ALLOC_NODE_PARAMS& parameters)

@@ -4,9 +4,11 @@
 #include <algorithm>
 #include <map>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "device/memory/registry.hpp"
+#include "device/memory/sharing.hpp"
 #include "device/objects.hpp"
 #include "device/work/operation.hpp"
 
@@ -36,6 +38,18 @@ struct Usage {
   void set_peak(uint64_t value);
 };
 
+// What tells a pool from all others, in any process.
+struct PoolIdentity {
+  int64_t process;
+  Key key;
+  bool operator==(const PoolIdentity&) const = default;
+};
+
+struct SharedPoolRange {
+  PoolIdentity pool;
+  SharedRange range;
+};
+
 // It keeps no memory of its own, so what it has reserved is what is in use.
 class MemoryPool final : public Named<MemoryPool, CUmemoryPool, CUDA_ERROR_INVALID_VALUE> {
  public:
@@ -49,6 +63,12 @@ class MemoryPool final : public Named<MemoryPool, CUmemoryPool, CUDA_ERROR_INVAL
   uint64_t allocate(uint64_t bytes, Stream& stream);
   void note_free(uint64_t bytes) { usage_.current -= bytes; }
 
+  // A file that names the pool. Each allocation is shared on its own, as for cuIpcGetMemHandle.
+  int share() const;
+  static std::shared_ptr<MemoryPool> import(int file);
+  static SharedPoolRange share_allocation(uint64_t address);
+  uint64_t import_allocation(const SharedPoolRange& shared);
+
   // `value` points to an int or a 64-bit number, as the attribute says.
   void get_attribute(CUmemPool_attribute attribute, void* value) const;
   void set_attribute(CUmemPool_attribute attribute, const void* value);
@@ -61,6 +81,7 @@ class MemoryPool final : public Named<MemoryPool, CUmemoryPool, CUDA_ERROR_INVAL
   uint64_t release_threshold_ = 0;
   std::map<CUmemPool_attribute, int> reuse_policies_;
   bool is_default_ = false;
+  std::optional<PoolIdentity> origin_;  // of an imported pool
 };
 
 // Frees device memory of any kind when the stream gets there.

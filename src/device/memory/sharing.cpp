@@ -69,11 +69,10 @@ void move_into_file(const Allocation& allocation) {
 
 }  // namespace
 
-SharedRange share_memory(uint64_t address) {
+SharedRange share_memory(uint64_t address, MemoryKind kind) {
   Context::drain_all();
   const auto allocation = memory().find(address);
-  require(allocation && allocation->residence == Residence::Device &&
-          (allocation->kind == MemoryKind::Plain || allocation->kind == MemoryKind::Descriptor));
+  require(allocation && allocation->residence == Residence::Device && allocation->kind == kind);
   move_into_file(*allocation);
   return {getpid(), shared_file(), inode_of(shared_file()), allocation->address, allocation->bytes};
 }

@@ -40,7 +40,6 @@ PhysicalMemory::PhysicalMemory(uint64_t bytes, const CUmemAllocationProp& proper
     : properties_(properties), bytes_(bytes) {
   check(properties);
   require(bytes > 0 && is_granular(bytes));
-  properties_.allocFlags.compressionType = CU_MEM_ALLOCATION_COMP_NONE;
   charged_bytes_ = is_on_device() ? bytes : 0;
   require(memory().charge(device(), charged_bytes_), CUDA_ERROR_OUT_OF_MEMORY);
   file_ = memfd_create("softwarp", MFD_CLOEXEC);

@@ -54,7 +54,7 @@ SharedEvent::SharedEvent(const Context& context)
     : own_(std::in_place,
            Allocation{.bytes = sizeof(Counts), .kind = MemoryKind::Descriptor, .device = context.device()}),
       address_(address_of(new(pointer_to(own_->address())) Counts{})),
-      range_(share_memory(address_)) {}
+      range_(share_memory(address_, MemoryKind::Descriptor)) {}
 
 SharedEvent::SharedEvent(const SharedRange& range, const Context& context) : range_(range) {
   require(range.bytes == sizeof(Counts));

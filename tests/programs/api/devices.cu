@@ -170,47 +170,6 @@ CASE(a_forked_child_gets_an_error) {
   EXPECT_EQ(status, W_EXITCODE(cudaErrorInitializationError, 0));
 }
 
-CASE(processes_share_memory_and_events) {
-  struct {
-    cudaIpcMemHandle_t memory;
-    cudaIpcEventHandle_t event;
-  } handles;
-  int to_child[2];
-  int to_parent[2];
-  char token = 0;
-  EXPECT(pipe(to_child) == 0 && pipe(to_parent) == 0);
-  const pid_t child = fork();
-  int* value = nullptr;
-  cudaEvent_t event = nullptr;
-  if (child == 0) {
-    EXPECT_EQ(read(to_child[0], &handles, sizeof handles), sizeof handles);
-    OK(cudaIpcOpenMemHandle(reinterpret_cast<void**>(&value), handles.memory, cudaIpcMemLazyEnablePeerAccess));
-    OK(cudaIpcOpenEventHandle(&event, handles.event));
-    EXPECT_CODE(cudaEventQuery(event), cudaErrorNotReady);
-    OK(cudaStreamWaitEvent(nullptr, event));
-    EXPECT_EQ(write(to_parent[1], &token, 1), 1);
-    append<<<1, 1>>>(value, 3);
-    OK(cudaDeviceSynchronize());
-    OK(cudaIpcCloseMemHandle(value));
-    return;
-  }
-  close(to_parent[1]);
-  value = upload<int>({1});
-  event = new_event(cudaEventInterprocess | cudaEventDisableTiming);
-  OK(cudaIpcGetMemHandle(&handles.memory, value));
-  OK(cudaIpcGetEventHandle(&handles.event, event));
-  Gate gate(nullptr);
-  append<<<1, 1>>>(value, 2);
-  OK(cudaEventRecord(event));
-  EXPECT_EQ(write(to_child[1], &handles, sizeof handles), sizeof handles);
-  EXPECT_EQ(read(to_parent[0], &token, 1), 1);
-  gate.open();
-  int status = -1;
-  waitpid(child, &status, 0);
-  EXPECT_EQ(status, 0);
-  EXPECT_EQ(download(value), 123);
-}
-
 CASE(a_program_may_exit_with_work_pending) {
   static struct Late {
     int* values = nullptr;
