@@ -40,3 +40,16 @@ function(softwarp_python_tests name)
     ENVIRONMENT "SOFTWARP_BUILD=${PROJECT_BINARY_DIR};SOFTWARP_NVCC=${SOFTWARP_NVCC}"
     ENVIRONMENT_MODIFICATION "PATH=path_list_prepend:${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 endfunction()
+
+# softwarp_cuda_program(NAME)
+#
+# Makes NAME.cu, with line information, into the program NAME in the current folder of the build tree.
+function(softwarp_cuda_program name)
+  set(source ${CMAKE_CURRENT_SOURCE_DIR}/${name}.cu)
+  add_custom_command(OUTPUT ${name}.o DEPENDS ${source} DEPFILE ${name}.d
+    COMMAND ${SOFTWARP_NVCC} -std=c++17 -lineinfo -arch=compute_80 -code=compute_80 -Xcompiler=-fPIC -MD -MF ${name}.d
+            -c ${source} -o ${name}.o)
+  add_executable(${name} ${name}.o)
+  target_link_libraries(${name} PRIVATE cudart13)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR} LINKER_LANGUAGE CXX)
+endfunction()

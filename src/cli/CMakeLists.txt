@@ -1,7 +1,7 @@
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
-softwarp_layer(cli USES image lower jit LIBRARIES CLI11::CLI11 nlohmann_json::nlohmann_json cuda13_headers ${CMAKE_DL_LIBS})
+softwarp_layer(cli USES check profile image lower jit LIBRARIES CLI11::CLI11 nlohmann_json::nlohmann_json cuda13_headers ${CMAKE_DL_LIBS})
 # Unoptimised, CLI11 and nlohmann/json compile in a fraction of the time.
 set_source_files_properties(parser.cpp inspect/json.cpp PROPERTIES COMPILE_OPTIONS -O0)
 set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS SOFTWARP_VERSION="${PROJECT_VERSION}")

@@ -57,6 +57,8 @@ inline auto store(bool& into) {
 
 // The subcommands, each in the file of its name.
 Command run_command();
+Command check_command();
+Command profile_command();
 Command doctor_command();
 Command extract_command();
 Command inspect_command();

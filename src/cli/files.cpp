@@ -23,6 +23,47 @@ struct Closer {
   fail(Failure::InvalidInput, "cannot {} {}: {}", verb, path, std::strerror(error));
 }
 
+// A file that is written under another name, and takes its own only when it is whole.
+class Output {
+ public:
+  explicit Output(const std::string& path) : path_(path) {
+    std::error_code error;
+    const auto status = std::filesystem::status(path, error);
+    if (is_directory(status)) fail_to("write", path, EISDIR);
+    // Renaming would replace a device or a pipe.
+    if (is_other(status)) return;
+    if (exists(status)) path_ = std::filesystem::canonical(path);
+    const std::filesystem::path folder = std::filesystem::path(path_).parent_path();
+    error.clear();
+    if (!folder.empty()) create_directories(folder, error);
+    if (error) fail_to("make the folder", folder, error.value());
+    temporary_ = folder / fmt::format(".softwarp-{}.partial", getpid());
+    unlink(temporary_.c_str());
+    open(temporary_, "wbx");
+  }
+  Output(const Output&) = delete;
+  ~Output() { unlink(temporary_.c_str()); }
+
+  void fill(std::initializer_list<std::string_view> parts) {
+    if (!file_) open(path_, "wb");
+    for (const std::string_view part : parts) std::fwrite(part.data(), 1, part.size(), file_.get());
+    if (std::fflush(file_.get()) != 0 || std::ferror(file_.get()) != 0 ||
+        (!temporary_.empty() && std::rename(temporary_.c_str(), path_.c_str()) != 0)) {
+      fail_to("write", path_, errno);
+    }
+  }
+
+ private:
+  void open(const std::string& name, const char* mode) {
+    file_.reset(std::fopen(name.c_str(), mode));
+    if (!file_) fail_to("write", path_, errno);
+  }
+
+  std::string path_;
+  std::string temporary_;
+  std::unique_ptr<FILE, Closer> file_;
+};
+
 }  // namespace
 
 std::string read_file(const std::string& path) {
@@ -46,23 +87,8 @@ std::string read_file(const std::string& path) {
   return contents;
 }
 
-void write_file(const std::string& path, std::initializer_list<std::string_view> parts) {
-  const std::filesystem::path folder = std::filesystem::path(path).parent_path();
-  std::error_code error;
-  if (!folder.empty()) std::filesystem::create_directories(folder, error);
-  if (error) fail_to("make the folder", folder, error.value());
+void write_file(const std::string& path, std::initializer_list<std::string_view> parts) { Output(path).fill(parts); }
 
-  const std::string temporary = folder / fmt::format(".softwarp-{}.partial", getpid());
-  unlink(temporary.c_str());
-  const std::unique_ptr<FILE, Closer> file(std::fopen(temporary.c_str(), "wbx"));
-  if (!file) fail_to("write", path, errno);
-  for (const std::string_view part : parts) std::fwrite(part.data(), 1, part.size(), file.get());
-  if (std::fflush(file.get()) != 0 || std::ferror(file.get()) != 0 ||
-      std::rename(temporary.c_str(), path.c_str()) != 0) {
-    const int reason = errno;
-    unlink(temporary.c_str());
-    fail_to("write", path, reason);
-  }
-}
+void check_writable(const std::string& path) { const Output unfilled(path); }
 
 }  // namespace softwarp::cli

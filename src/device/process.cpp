@@ -6,6 +6,7 @@
 #include <chrono>
 #include <thread>
 
+#include "device/checking.hpp"
 #include "device/context.hpp"
 #include "device/properties.hpp"
 
@@ -34,6 +35,7 @@ pthread_key_t make_thread_key() {
 void initialize() {
   if (is_forked_child()) refuse(CUDA_ERROR_NOT_INITIALIZED, "CUDA was initialized before this process was forked");
   if (is_initialized()) return;
+  checking::read_options();
   const std::lock_guard lock(device_lock());
   require(device_count() > 0, CUDA_ERROR_NO_DEVICE);
   if (state.exchange(State::Initialized) == State::Fresh) {
@@ -61,6 +63,7 @@ void finish_at_exit() {
     }
     if (!is_idle) std::this_thread::sleep_for(1ms);
   }
+  checking::report_leaks(nullptr);
 }
 
 HostThread& this_thread() {

@@ -15,7 +15,7 @@ struct Step {
   std::span<void* const> results;
 };
 
-// Watches one launch in the interpreter. Each block is reported by one thread, but several blocks may run at once.
+// Watches one launch in the interpreter. Its blocks run on one thread, but may take turns.
 class Observer {
  public:
   virtual ~Observer() = default;
@@ -30,8 +30,11 @@ class Observer {
   // Lanes that suspended at a Sync go on. They were `forced` if some of their members could never have come.
   virtual void lanes_met(Warp&, Mask, ir::Collective, bool /*forced*/) {}
   virtual void barrier_reached(Warp&, Mask, unsigned /*barrier*/, ir::BarrierMode, uint32_t /*site*/) {}
-  // With the lanes of each warp that waited.
-  virtual void barrier_opened(Block&, unsigned /*barrier*/, std::span<const Mask>) {}
+  // With its count of threads, 0 for the whole block, and the lanes of each warp that waited.
+  virtual void barrier_opened(Block&, unsigned /*barrier*/, uint32_t /*threads*/, std::span<const Mask>) {}
+
+  // While this is unset, the observer is spared pure operations and the notes that start instructions.
+  bool wants_arithmetic = true;
 };
 
 }  // namespace softwarp::exec

@@ -183,7 +183,8 @@ void Scheduler::settle(unsigned number, const Warp& warp) {
 
 void Scheduler::open(unsigned number) {
   Barrier& barrier = barriers_[number];
-  if (block_->observer) block_->observer->barrier_opened(*block_, number, {barrier.counted.data(), block_->warp_count});
+  if (block_->observer)
+    block_->observer->barrier_opened(*block_, number, barrier.threads, {barrier.counted.data(), block_->warp_count});
   for (unsigned w = 0; w < block_->warp_count; ++w) {
     const Mask lanes = std::exchange(barrier.counted[w], 0);
     barrier.waiting[w] &= ~lanes;

@@ -26,6 +26,7 @@ struct Step {
   ir::LaneFunction function = nullptr;  // on the first four places
   Place places[4] = {};                 // the first result, then operands
   Shortcut shortcut = Shortcut::None;
+  bool is_arithmetic = true;       // as Observer::wants_arithmetic means it; so is a move
   const ir::Inst* inst = nullptr;  // null for a move
   uint32_t first_operand = 0;      // in Program::operands: all of the operands, then all of the results
 };

@@ -77,7 +77,7 @@ void perform_quickly(Machine& m, const Step& step, void* to) {
   __builtin_unreachable();
 }
 
-void perform_observed(Machine& m, const Step& step) {
+[[gnu::noinline]] void perform_observed(Machine& m, const Step& step) {
   if (!step.inst) return perform(m, step);
   constexpr size_t kMaxOperands = 64;
   void* operands[kMaxOperands];
@@ -109,7 +109,8 @@ void run_lanes(Machine& m, ir::BlockId start) {
     void* to = m.at(step->places[0]);
     for (const Step* terminator = &block.steps.back(); step != terminator; ++step) {
       void* const here = std::exchange(to, m.at(step[1].places[0]));
-      is_observed ? perform_observed(m, *step) : perform_quickly(m, *step, here);
+      const bool is_seen = is_observed && (!step->is_arithmetic || state.observer->wants_arithmetic);
+      is_seen ? perform_observed(m, *step) : perform_quickly(m, *step, here);
     }
     const ir::Inst& last = *step->inst;
     if (is_observed) perform_observed(m, *step);
@@ -143,7 +144,7 @@ void Program::run(exec::Warp& warp, Mask lanes, uint32_t point) const {
   const auto less = [](std::byte* area, Area number) { return reinterpret_cast<std::byte*>(uintptr_t(area) - number); };
   Machine machine{
       *this, warp, lanes, exec::kAllLanes, {warp.block->scratch, less(warp.frame, kFrame), less(pool, kConstants)}};
-  (warp.block->observer ? run_lanes<true> : vectorized<run_lanes<false>>())(machine, resumptions[point]);
+  (warp.block->observer ? vectorized<run_lanes<true>>() : vectorized<run_lanes<false>>())(machine, resumptions[point]);
 }
 
 }  // namespace softwarp::interp

@@ -112,6 +112,8 @@ class Translator {
 
   Step make_step(const Inst& inst, bool writes_home) {
     Step step{.inst = &inst, .first_operand = uint32_t(program_.operands.size())};
+    step.is_arithmetic = info(inst.op).effect <= Effect::Pure ||
+                         (inst.op == Op::Note && inst.attribute.as<NoteKind>() == NoteKind::Instruction);
     for (size_t i = 0; i < inst.args.size(); ++i) {
       program_.operands.push_back(place_of(inst.args[i]));
       if (i < 3) step.places[i + 1] = program_.operands.back();

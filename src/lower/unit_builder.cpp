@@ -82,7 +82,7 @@ void UnitBuilder::lay_out_shared(const std::deque<ptx::Body>& bodies) {
     place(key.first.module, bodies[function_numbers_[key.first]].variables[key.second], address);
   }
   unit_.static_shared_bytes = uint32_t(end);
-  if (options_.observed && end != 0 && !dynamic.empty()) end += kObservedGap;
+  if (options_.observed && end != 0) end += kObservedGap;
   unit_.dynamic_shared_offset = uint32_t(round_up(end, dynamic_alignment));
   for (uint32_t* address : dynamic) *address = unit_.dynamic_shared_offset;
 }

@@ -1,5 +1,8 @@
 #include "ptx/body.hpp"
 
+#include <array>
+#include <map>
+
 #include "ptx/declaration.hpp"
 #include "ptx/expression.hpp"
 #include "ptx/forms.hpp"
@@ -10,6 +13,15 @@ namespace softwarp::ptx {
 namespace {
 
 using Kind = Operand::Kind;
+
+using Position = std::array<uint32_t, 3>;  // file, line and column
+
+bool is_library(std::string_view path) {
+  for (const char* part : {"/bin/../", "/site-packages/", "/dist-packages/", "/usr/include/", "/usr/local/cuda"}) {
+    if (path.find(part) != std::string_view::npos) return true;
+  }
+  return false;
+}
 
 class BodyParser {
  public:
@@ -59,24 +71,35 @@ class BodyParser {
     });
   }
 
-  // Gives the file and the line.
-  std::pair<uint32_t, uint32_t> source_position() {
+  Position source_position() {
     const auto file = uint32_t(parse_count(lexer_, "a file's number"));
     const auto line = uint32_t(parse_count(lexer_, "a line's number"));
-    parse_count(lexer_, "a column's number");
-    return {file, line};
+    return {file, line, uint32_t(parse_count(lexer_, "a column's number"))};
   }
 
+  // Code inlined from a toolkit's or an installed package's files, such as atomicAdd, stands at its caller's line.
   void location() {
-    std::tie(source_file_, source_line_) = source_position();
-    if (!lexer_.accept(",")) return;
+    const Position own = source_position();
+    Position shown = own;
+    if (lexer_.accept(",")) {
+      const Position caller = inlined_at();
+      const auto file = module_.files.find(own[0]);
+      if (file != module_.files.end() && is_library(file->second))
+        shown = shown_.try_emplace(caller, caller).first->second;
+    }
+    shown_[own] = shown;
+    source_file_ = shown[0];
+    source_line_ = shown[1];
+  }
+
+  Position inlined_at() {
     lexer_.expect("function_name");
     if (!lexer_.at(Token::Kind::Word) && !lexer_.at(Token::Kind::Dotted)) lexer_.unexpected("a label");
     lexer_.next();
     parse_offset(lexer_);
     lexer_.expect(",");
     lexer_.expect("inlined_at");
-    source_position();
+    return source_position();
   }
 
   void label(std::string_view name) {
@@ -234,6 +257,7 @@ class BodyParser {
   std::vector<std::string_view> words_;
   std::string key_;
   std::string_view opcode_;
+  std::map<Position, Position> shown_;
   uint32_t source_file_ = 0;
   uint32_t source_line_ = 0;
 };

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 from conftest import call, softwarp
 
-PAGE = (Path(__file__).parents[2] / "docs/cli.md").read_text()
+DOCS = Path(__file__).parents[2] / "docs"
+PAGE = (DOCS / "cli.md").read_text()
 
 
 def test_each_command_that_the_manual_shows():
@@ -24,11 +25,13 @@ def test_each_command_that_the_manual_shows():
             assert re.search(f"^{pattern}$", result.stdout, re.MULTILINE), command + "\n" + result.stdout
 
 
-@pytest.mark.parametrize("command", ["run", "doctor", "extract", "inspect", "launch", "compare", "cache"])
+@pytest.mark.parametrize(
+    "command", ["run", "check", "profile", "doctor", "extract", "inspect", "launch", "compare", "cache"]
+)
 def test_the_manuals_have_every_flag_and_variable(command):
     man_page = softwarp("manual").stdout.replace("\\-", "-")
     for word in re.findall(r"--[a-z-]+|SOFTWARP_\w+", softwarp(command, "--help").stdout):
-        assert word in PAGE
+        assert word in PAGE or word in (DOCS / f"{command}.md").read_text()
         assert word in man_page or word == "--help"
 
 

@@ -41,7 +41,8 @@ struct Grid {
   CodeChoice& choice;
   exec::Block prototype;
   uint64_t size = launch.grid.volume();
-  unsigned workers = settings().shuffle ? 1 : unsigned(std::min<uint64_t>(settings().threads, size));
+  unsigned workers =
+      settings().shuffle || prototype.observer ? 1 : unsigned(std::min<uint64_t>(settings().threads, size));
 
   alignas(64) std::atomic<bool> stop = false;
   alignas(64) std::atomic<uint64_t> next_block = 0;
@@ -243,7 +244,7 @@ class Worker {
 }  // namespace
 
 void run_grid(const ir::Unit& unit, const exec::Launch& launch, CodeChoice& choice, exec::Observer* observer) {
-  Grid grid{unit, launch, choice};
+  Grid grid{unit, launch, choice, {.observer = observer}};
   grid.prototype = {.launch = &launch,
                     .shared_bytes = launch.dynamic_shared_bytes
                                         ? unit.dynamic_shared_offset + launch.dynamic_shared_bytes

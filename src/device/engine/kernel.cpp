@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "device/engine/observed.hpp"
 #include "device/engine/variant.hpp"
 #include "ir/passes/passes.hpp"
 #include "support/names.hpp"
@@ -14,6 +15,7 @@ struct Kernel::Forms {
   std::shared_ptr<PreparedKernel> prepared;
   KernelResources resources;
   std::vector<std::shared_ptr<Variant>> variants;
+  std::unique_ptr<ObservedKernel> observed;
 };
 
 Kernel::Kernel(std::shared_ptr<const lower::Program> program, size_t index)
@@ -28,10 +30,13 @@ Kernel::Forms& Kernel::forms() {
   if (forms_) return *forms_;
   if (!has_avx2()) fail(Failure::Unsupported, "this processor lacks AVX2 or FMA, which Softwarp needs");
   const bool is_narrowed = settings().precision && matches_kernel(settings().kernel, info().name);
-  ir::Unit unit = program_->lower(index_, {.variable_precision = is_narrowed});
+  const lower::Options options{.variable_precision = is_narrowed};
+  ir::Unit unit = program_->lower(index_, options);
   ir::prepare(unit, false);
   const KernelResources resources{unit.static_shared_bytes, unit.functions[0].frame_bytes};
   forms_ = std::make_unique<Forms>(Forms{std::make_shared<PreparedKernel>(std::move(unit)), resources, {}});
+  if (ObservedKernel::is_wanted(info()))
+    forms_->observed = std::make_unique<ObservedKernel>(*program_, index_, options);
   return *forms_;
 }
 
@@ -43,6 +48,7 @@ std::string Kernel::assembly(exec::Dim3 block) { return jit::assembly(unit().fun
 
 void Kernel::run(const exec::Launch& launch) {
   Forms& all = forms();
+  if (all.observed) return all.observed->run(launch);
   const auto specialization = jit::Specialization::of(launch, all.prepared->reads_precision());
   std::unique_lock lock(mutex_);
   auto found = std::find_if(all.variants.begin(), all.variants.end(),

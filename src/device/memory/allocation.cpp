@@ -1,5 +1,6 @@
 #include "device/memory/allocation.hpp"
 
+#include "device/checking.hpp"
 #include "device/context.hpp"
 #include "device/graph/capture.hpp"
 #include "device/memory/pool.hpp"
@@ -15,6 +16,7 @@ std::shared_ptr<Context> context_for_unsafe_call() {
 
 Allocation allocation_at(uint64_t address, CUresult otherwise = CUDA_ERROR_INVALID_VALUE) {
   const auto allocation = memory().find(address);
+  if (!allocation || allocation->address != address) checking::report_invalid_free(address);
   require(allocation.has_value(), otherwise);
   require(allocation->address == address && allocation->state == Allocation::State::Live);
   return *allocation;
@@ -55,7 +57,7 @@ void register_host_memory(uint64_t address, uint64_t bytes, unsigned flags) {
 void free_device_memory(uint64_t address) {
   if (address == 0) return;
   const Allocation allocation = allocation_at(address);
-  require(allocation.kind == MemoryKind::Pool || allocation.kind == MemoryKind::Graph ||
+  require(allocation.pool || allocation.kind == MemoryKind::Graph ||
           (allocation.kind == MemoryKind::Plain && allocation.residence != Residence::Host));
   free_after_use(allocation);
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "device/checking.hpp"
 #include "device/properties.hpp"
 #include "device/status.hpp"
 
@@ -39,6 +40,7 @@ uint64_t MemoryRegistry::try_allocate(Allocation request, uint64_t alignment) {
   const uint64_t granule = request.kind == MemoryKind::Heap ? kHeapAlignment : kTextureAlignment;
   Record record{request};
   record.block_bytes = round_up(request.bytes, granule) + (alignment > granule ? alignment : 0);
+  record.block_bytes += checking::gap_after(request.bytes, granule);
 
   const std::lock_guard lock(mutex_);
   if (!fits(request.device, charged_bytes(request))) return 0;
@@ -51,6 +53,7 @@ uint64_t MemoryRegistry::try_allocate(Allocation request, uint64_t alignment) {
   if (!record.block) return 0;
   record.address = round_up(record.block, alignment);
   insert(record);
+  checking::allocated(record);
   return record.address;
 }
 
@@ -100,6 +103,7 @@ bool MemoryRegistry::free(uint64_t address) {
   Record& record = found->second;
   const bool was_huge = is_huge(record);
   set_state(record, State::Freed);
+  checking::freed(record);
   if (record.kind == MemoryKind::Mapping) mapped_bytes_ -= record.bytes;
   if (was_huge) {
     has_huge_allocations_ =
@@ -131,6 +135,7 @@ void MemoryRegistry::forget(Records::iterator found) {
 }
 
 void MemoryRegistry::free_all(CUcontext context) {
+  checking::report_leaks(context);
   std::vector<uint64_t> addresses;
   {
     const std::lock_guard lock(mutex_);
@@ -158,6 +163,25 @@ std::optional<Allocation> MemoryRegistry::find_even_if_freed(uint64_t address) c
 std::optional<Allocation> MemoryRegistry::find(uint64_t address) const {
   const auto found = find_even_if_freed(address);
   return found && found->state != State::Freed ? found : std::nullopt;
+}
+
+std::optional<Allocation> MemoryRegistry::nearest(uint64_t address) const {
+  const std::lock_guard lock(mutex_);
+  if (records_.empty()) return std::nullopt;
+  const auto next = records_.upper_bound(address);
+  if (next == records_.begin()) return next->second;
+  const Record& last = std::prev(next)->second;
+  const bool is_closer = next == records_.end() || address < last.end() || address - last.end() < next->first - address;
+  return is_closer ? last : next->second;
+}
+
+std::vector<Allocation> MemoryRegistry::live_allocations() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<Allocation> live;
+  for (const auto& [address, record] : records_) {
+    if (record.state == State::Live) live.push_back(record);
+  }
+  return live;
 }
 
 bool MemoryRegistry::covers(uint64_t address, uint64_t bytes, bool is_written) const {

@@ -77,6 +77,9 @@ class MemoryRegistry {
   std::optional<Allocation> find(uint64_t address) const;
   // The same, or one that was freed lately.
   std::optional<Allocation> find_even_if_freed(uint64_t address) const;
+  // Or, if there is none, the closest.
+  std::optional<Allocation> nearest(uint64_t address) const;
+  std::vector<Allocation> live_allocations() const;
   // Whether a range lies in one allocation, or in mappings that adjoin, and may be used so.
   bool covers(uint64_t address, uint64_t bytes, bool is_written = false) const;
   bool has_huge_allocations() const { return has_huge_allocations_; }

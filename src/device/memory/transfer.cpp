@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "device/checking.hpp"
 #include "device/context.hpp"
 #include "device/memory/array.hpp"
 #include "device/work/stream.hpp"
@@ -18,6 +19,11 @@ uint64_t checked(uint64_t a, uint64_t b, uint64_t c = 0) {
 }
 
 bool fits(uint64_t offset, uint64_t size, uint64_t limit) { return offset <= limit && size <= limit - offset; }
+
+[[noreturn]] void refuse_range(const char* role, uint64_t address, uint64_t bytes) {
+  checking::report_bad_range(role, address, bytes);
+  refuse(CUDA_ERROR_INVALID_VALUE);
+}
 
 // Whether a synchronous call on this memory returns only when it is done.
 bool is_awaited(const Allocation& allocation) {
@@ -72,11 +78,12 @@ Copy::Region Copy::locate(const CopyEnd& end, const Extent& extent, bool is_writ
 
   const auto allocation = memory().find_even_if_freed(region.address);
   // A copy may run on past memory that was registered, into the rest of the client's buffer.
-  const bool is_covered =
-      allocation &&
-      memory().covers(region.address, offset(extent.width_bytes, extent.height - 1, extent.depth - 1), is_written);
+  const uint64_t span = offset(extent.width_bytes, extent.height - 1, extent.depth - 1);
+  const bool is_covered = allocation && memory().covers(region.address, span, is_written);
   region.is_pageable = !is_covered && (!allocation || allocation->kind == MemoryKind::Registered);
-  require(is_covered || (region.is_pageable && end.type != CU_MEMORYTYPE_DEVICE && !is_unmapped(region.address)));
+  const bool is_on_host = region.is_pageable && end.type != CU_MEMORYTYPE_DEVICE && !is_unmapped(region.address);
+  if (!is_covered && !is_on_host)
+    refuse_range(is_written ? "target of a copy" : "source of a copy", region.address, span);
   region.is_awaited = region.is_pageable || is_awaited(*allocation);
   return region;
 }
@@ -86,8 +93,10 @@ void Copy::move_bytes(const Region& to, const Region& from, const Extent& extent
   const uint64_t rows_at_once = is_dense ? extent.height : 1;
   for (uint64_t z = 0; z < extent.depth; ++z) {
     for (uint64_t y = 0; y < extent.height; y += rows_at_once) {
-      std::memmove(pointer_to(to.address + z * to.slice_pitch + y * to.pitch),
-                   pointer_to(from.address + z * from.slice_pitch + y * from.pitch), extent.width_bytes * rows_at_once);
+      const uint64_t target = to.address + z * to.slice_pitch + y * to.pitch;
+      const uint64_t source = from.address + z * from.slice_pitch + y * from.pitch;
+      std::memmove(pointer_to(target), pointer_to(source), extent.width_bytes * rows_at_once);
+      checking::transferred(target, source, extent.width_bytes * rows_at_once);
     }
   }
 }
@@ -171,8 +180,9 @@ Fill::Fill(const CUDA_MEMSET_NODE_PARAMS& parameters) : parameters_(parameters) 
   const uint64_t row_bytes = checked(parameters.width, size);
   require(parameters.dst % size == 0 &&
           (parameters.height == 1 || (parameters.pitch >= row_bytes && parameters.pitch % size == 0)));
-  require(memory().covers(parameters.dst, checked(parameters.height - 1, parameters.pitch, row_bytes),
-                          /*is_written=*/true));
+  const uint64_t span = checked(parameters.height - 1, parameters.pitch, row_bytes);
+  if (!memory().covers(parameters.dst, span, /*is_written=*/true))
+    refuse_range("target of a fill", parameters.dst, span);
 }
 
 void Fill::start(Stream& stream, bool is_async) const {
@@ -187,6 +197,7 @@ void Fill::run(const ContextServices&) const {
   const auto& [address, pitch, value, size, width, height] = parameters_;
   const bool is_one_byte = size == 1 || value == (value & 0xff) * (size == 2 ? 0x0101u : 0x01010101u);
   for (uint64_t y = 0; y < height; ++y) {
+    checking::transferred(address + y * pitch, 0, width * size);
     if (is_one_byte) {
       fill_row<uint8_t>(address + y * pitch, width * size, value);
     } else {

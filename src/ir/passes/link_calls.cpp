@@ -66,10 +66,10 @@ class Linker {
       instantiate(copy);
     }
     Region& kernel = *regions_[0];
-    out_.frame_bytes = align_up(kernel.frame_bytes, 16);
+    out_.frame_bytes = joined_calls_.empty() ? kernel.frame_bytes : align_up(kernel.frame_bytes, 16);
     builder_.move_to(block_id(0));
     builder_.write(kernel.frame, builder_.u32(0));
-    builder_.write(stack_pointer_, builder_.u32(out_.frame_bytes));
+    builder_.write(stack_pointer_, builder_.u32(align_up(out_.frame_bytes, 16)));
     builder_.jump(kernel.body);
     if (!joined_calls_.empty()) join_regions();
     return std::move(out_);

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "exec/launch.hpp"
+
+namespace softwarp::check {
+
+enum class Kind : uint8_t {
+  OutOfBounds,
+  UseAfterFree,
+  Misaligned,
+  HostPointer,
+  BadCopy,
+  InvalidFree,
+  Race,
+  Uninitialized,
+  DivergentBarrier,
+  WrongMask,
+  Deadlock,
+  Fault,
+  Leak,
+};
+
+// As reports and suppressions spell them, in the order of Kind.
+constexpr std::string_view kKindNames[] = {
+    "out-of-bounds", "use-after-free",    "misaligned", "host-pointer", "bad-copy", "invalid-free", "race",
+    "uninitialized", "divergent-barrier", "wrong-mask", "deadlock",     "fault",    "leak"};
+
+// Something that a thread did.
+struct Event {
+  std::string what;
+  exec::Dim3 block;
+  exec::Dim3 thread;
+  std::string file;  // empty without line information
+  uint32_t line = 0;
+  std::string module;
+  uint32_t ptx_line = 0;
+  std::string instruction;
+
+  // "file.cu:12", or the PTX line.
+  std::string place() const;
+};
+
+struct Finding {
+  std::string_view kind;
+  std::string message;
+  std::string symbol;         // the kernel's, if one was running
+  std::vector<Event> events;  // the first is where it is reported
+  std::string note;
+  uint64_t count = 1;
+
+  Finding(Kind kind, std::string message, std::vector<Event> events = {}, std::string note = {})
+      : kind(kKindNames[size_t(kind)]), message(std::move(message)), events(std::move(events)), note(std::move(note)) {}
+
+  bool is(Kind other) const { return kind == kKindNames[size_t(other)]; }
+  // Equal for repeats.
+  std::string identity() const;
+  std::string text() const;
+};
+
+// "1 byte", "2 bytes".
+std::string counted(uint64_t count, std::string_view noun);
+
+// Unless it is suppressed, writes a finding to the folder for them, or to standard error if there is none.
+void publish(const Finding& finding);
+
+}  // namespace softwarp::check

@@ -1,0 +1,234 @@
+#include "check/races.hpp"
+
+#include <utility>
+
+#include "ir/cfg.hpp"
+
+namespace softwarp::check {
+namespace {
+
+using exec::LanesOf;
+using interp::MemoryAccess;
+using ir::Op;
+using ir::Order;
+
+constexpr unsigned both(Plane plane) { return 3U << plane; }
+
+unsigned conflicting_planes(Plane plane) {
+  switch (plane) {
+    case kWrite: return both(kRead) | both(kStrongWrite) | both(kStrongRead);
+    case kRead: return 1U << kWrite | both(kStrongWrite);
+    case kStrongWrite: return 1U << kWrite | both(kRead);
+    default: return 1U << kWrite;
+  }
+}
+
+// Strong accesses conflict only where a scope is too narrow.
+unsigned scoped_planes(Plane plane) {
+  return plane == kStrongWrite ? both(kStrongWrite) | both(kStrongRead) : plane == kStrongRead ? both(kStrongWrite) : 0;
+}
+
+unsigned distance(const Stamp& a, const Stamp& b) { return (a.warp != b.warp) + (a.block() != b.block()); }
+
+// One byte of what a lane stores.
+std::byte stored_byte(const ir::Function& function, const MemoryAccess& access, unsigned lane, uint64_t address) {
+  const uint64_t offset = address - access.addresses[lane];
+  const size_t operand = 2 + offset / access.mode.bytes;
+  const unsigned held = ir::width(function.type(access.step.inst.args[operand])) / 8;
+  return static_cast<const std::byte*>(access.step.args[operand])[lane * held + offset % access.mode.bytes];
+}
+
+}  // namespace
+
+// An access on its way through the shadow.
+struct Races::Visit {
+  BlockState& block;
+  const MemoryAccess& access;
+  Shadow& shadow;
+  Signals& signals;
+  unsigned warp;
+  Plane plane;
+  bool observes;  // a strong access whose result is used
+  Stamp stamp;
+
+  // As on a GPU, atomics and volatile loads need no fence after them to see what was released; ld.relaxed does.
+  void acquire(Mask lanes, uint64_t address) const {
+    for (uint64_t word = address / 4; !signals.empty() && word * 4 < address + access.bytes; ++word) {
+      const auto found = signals.find(word);
+      if (found == signals.end()) continue;
+      const bool is_deferred = access.op() == Op::Load && access.mode.order == Order::Relaxed;
+      const auto learn = is_deferred ? &Ordering::acquire_at_next_fence : &Ordering::acquire;
+      if (!stamp.is_narrow) (block.ordering.*learn)(warp, lanes, found->second.release.wide);
+      if (found->second.block == stamp.block()) (block.ordering.*learn)(warp, lanes, found->second.release.narrow);
+    }
+  }
+
+  void release(Mask lanes, uint64_t address) const {
+    Release release = block.ordering.fenced(warp, lanes);
+    if (access.mode.order >= Order::Release) release.wide = release.narrow = block.ordering.snapshot(warp, lanes);
+    for (uint64_t word = address / 4; release.narrow && word * 4 < address + access.bytes; ++word) {
+      Signal& signal = signals[word];
+      if (std::exchange(signal.block, stamp.block()) != stamp.block()) signal.release.narrow = {};
+      signal.release.narrow.join(release.narrow);
+      if (!stamp.is_narrow && !access.is_shared()) signal.release.wide.join(release.wide);
+    }
+  }
+
+  // Of accesses that don't conflict, two that are far apart are enough: no thread is ordered after both and not after
+  // the others, as long as it is barriers that order them.
+  void remember(ShadowPage& page, unsigned cell, Stamp now) const {
+    const auto is_superseded = [&](const Stamp& old) {
+      return !block.ordering.unordered(old, warp, std::countr_zero(now.lanes));
+    };
+    Stamp& latest = page.at(plane, cell);
+    if (latest.warp == now.warp && latest.time == now.time && latest.site == now.site) {
+      now.lanes |= latest.lanes;
+    } else if (!is_superseded(latest)) {
+      Stamp& distant = page.at(plane + 1, cell);
+      if (distance(latest, now) >= distance(distant, now) || is_superseded(distant)) distant = latest;
+    }
+    latest = now;
+  }
+};
+
+Races::Races(const Subject& subject, Reporter& reporter) : subject_(subject), reporter_(reporter) {}
+
+void Races::access(BlockState& block, const MemoryAccess& access) {
+  const bool is_strong = access.mode.order != Order::Weak;
+  const bool is_load = access.op() == Op::Load;
+  const bool is_atomic = access.op() == Op::Atomic;
+  if (is_atomic && is_used_.empty()) {
+    is_used_.resize(subject_.function.value_count());
+    for (const ir::Block& each : subject_.function.blocks) ir::for_each_use(each, [&](auto v) { is_used_[v] = true; });
+  }
+  const unsigned warp = access.step.warp.index;
+  Visit visit{
+      block,
+      access,
+      access.is_shared() ? block.shared : global_,
+      access.is_shared() ? block.signals : signals_,
+      warp,
+      is_strong ? (is_load ? kStrongRead : kStrongWrite) : (is_load ? kRead : kWrite),
+      is_atomic ? is_used_[access.step.inst.result()] || access.mode.order != Order::Relaxed : is_strong && is_load,
+      block.ordering.stamp(warp, 0, access.site())};
+  visit.stamp.is_atomic = is_atomic;
+  visit.stamp.is_swap = access.mode.atomic == ir::AtomicOp::Cas;
+  visit.stamp.is_narrow = is_strong && access.mode.scope == ir::Scope::Block && !access.is_shared();
+  if (access.mode.async && !is_load) {
+    visit.stamp.time = Stamp::kInFlight;
+    BlockState::Copies& copies = block.copies[warp];
+    for (const unsigned lane : LanesOf(access.lanes)) {
+      copies.in_flight.push_back(
+          {uint32_t(access.addresses[lane]), uint8_t(access.bytes), uint8_t(lane), copies.committed[lane]});
+    }
+  }
+
+  // Neighbours with one address go together, unless they may race with each other.
+  for (Mask left = access.lanes; left;) {
+    const uint64_t address = access.addresses[std::countr_zero(left)];
+    const Mask before = left;
+    do {
+      left &= left - 1;
+    } while (visit.plane != kWrite && left && access.addresses[std::countr_zero(left)] == address);
+    const Mask lanes = before ^ left;
+    if (visit.observes) visit.acquire(lanes, address);
+    visit_cells(visit, lanes, address);
+    if (visit.plane == kStrongWrite) visit.release(lanes, address);
+  }
+}
+
+inline void Races::visit_cells(const Visit& visit, Mask lanes, uint64_t address) {
+  ShadowPage& page = visit.shadow.page(address);
+  page.fit(visit.access.bytes);
+  page.has_narrow |= visit.stamp.is_narrow;
+  const unsigned conflicts = conflicting_planes(visit.plane) | (page.has_narrow ? scoped_planes(visit.plane) : 0);
+  const unsigned bytes = 1U << page.shift();
+  Stamp now = visit.stamp;
+  now.lanes = lanes;
+  for (const uint64_t end = address + visit.access.bytes; address < end; address += bytes) {
+    const unsigned cell = address % ShadowPage::kBytes >> page.shift();
+    if (visit.plane == kWrite && !check_write(visit, page.at(kWrite, cell), std::countr_zero(lanes), address, bytes))
+      continue;
+    for (const unsigned plane : LanesOf(conflicts & page.planes())) {
+      const Stamp& earlier = page.at(plane, cell);
+      if (earlier.lanes && !visit.block.ordering.is_settled(earlier, visit.warp))
+        check(visit, lanes, address, plane, earlier);
+    }
+    if (visit.plane == kWrite) continue;
+    if (visit.observes) {
+      // The strong writes that a thread has read from come before whatever it does next, even without a fence.
+      for (const unsigned plane : LanesOf(both(kStrongWrite) & page.planes())) {
+        if (!page.at(plane, cell).is_narrow) page.at(plane, cell) = {};
+      }
+      if (now.is_atomic) now.lanes = std::bit_floor(lanes);
+    }
+    visit.remember(page, cell, now);
+  }
+}
+
+// Returns false for a store that only repeats another thread's.
+inline bool Races::check_write(const Visit& visit, Stamp& last, unsigned lane, uint64_t address, unsigned bytes) {
+  const MemoryAccess& access = visit.access;
+  Stamp now = visit.stamp;
+  now.lanes = 1U << lane;
+  const Mask others = visit.block.ordering.unordered(last, visit.warp, lane);
+  if (!others) {
+    last = now;
+    return true;
+  }
+  // What an earlier lane of this very instruction stores is not in memory yet.
+  Mask alongside = 0;
+  for (const unsigned other : LanesOf(last.warp == now.warp ? last.lanes & access.lanes & (now.lanes - 1) : 0)) {
+    if (access.addresses[other] == access.addresses[lane]) alongside = 1U << other;
+  }
+  bool is_same = true;
+  for (uint64_t at = address; at < address + bytes; ++at) {
+    const auto stored_by = [&](unsigned each) { return stored_byte(subject_.function, access, each, at); };
+    is_same &= stored_by(lane) == (alongside ? stored_by(std::countr_zero(alongside)) : *access.pointer(at));
+  }
+  if (!is_same) report(visit, lane, address, kWrite, last, others);
+  if (is_same && last.warp == now.warp && last.time == now.time) now.lanes |= last.lanes;
+  now.is_repeated = is_same && (last.is_repeated || last.warp != now.warp || last.time != now.time);
+  last = now;
+  return !is_same;
+}
+
+void Races::check(const Visit& visit, Mask lanes, uint64_t address, unsigned plane, const Stamp& earlier) {
+  const Stamp& now = visit.stamp;
+  if (visit.plane >= kStrongWrite && plane >= kStrongWrite) {
+    if (earlier.block() == now.block() || !(earlier.is_narrow || now.is_narrow)) return;
+  } else if (plane != kWrite && visit.plane != kWrite && (earlier.is_swap || now.is_swap)) {
+    return;  // a compare-and-swap loop starts with a plain read, whose value is only a guess
+  }
+  // Of stores of one value, it is enough that one comes before a read, and only the last warp's are known.
+  const bool reads_write = plane == kWrite && visit.access.op() == Op::Load;
+  if (reads_write && earlier.is_repeated && (earlier.warp != now.warp || earlier.time != now.time)) return;
+  for (const unsigned lane : LanesOf(lanes)) {
+    const Mask others = visit.block.ordering.unordered(earlier, visit.warp, lane);
+    if (reads_write ? others == earlier.lanes : others) report(visit, lane, address, plane, earlier, others);
+  }
+}
+
+void Races::report(const Visit& visit, unsigned lane, uint64_t address, unsigned plane, const Stamp& earlier,
+                   Mask others) {
+  const MemoryAccess& access = visit.access;
+  reporter_.add(Kind::Race, access.site(), earlier.site, [&] {
+    constexpr const char* kParties[] = {"lanes of one warp", "warps of one block", "blocks"};
+    const bool is_copy = earlier.time == Stamp::kInFlight;
+    const bool was_read = plane == kRead || plane == kRead + 1 || plane >= kStrongRead;
+    const char* what = is_copy ? "cp.async" : earlier.is_atomic ? "atomic update" : was_read ? "read" : "write";
+    const Thread other{earlier.block(), earlier.warp % exec::kMaxWarps * exec::kWarpSize + std::countr_zero(others)};
+    std::string note = reporter_.locate(access.mode.space, address, 1);
+    if (visit.plane >= kStrongWrite && plane >= kStrongWrite) note += " The scope of one access is only its block.";
+    return Finding(
+        Kind::Race,
+        fmt::format("data race in {} memory {}", name_of(access.mode.space),
+                    is_copy ? "with a copy that was not waited for"
+                            : fmt::format("between {}", kParties[distance(earlier, visit.stamp)])),
+        {reporter_.event(describe_access(access.op(), access.bytes), thread_of(access.step.warp, lane), access.site()),
+         reporter_.event(fmt::format("Unordered {}", what), other, earlier.site)},
+        note);
+  });
+}
+
+}  // namespace softwarp::check

@@ -1,0 +1,134 @@
+#include "check/undefined.hpp"
+
+namespace softwarp::check {
+namespace {
+
+using exec::LanesOf;
+using exec::Mask;
+using interp::MemoryAccess;
+using ir::Op;
+using ir::Space;
+
+uint16_t thread_in_block(const MemoryAccess& access, unsigned lane) {
+  return access.step.warp.index * exec::kWarpSize + lane;
+}
+
+// Of a byte in BlockState::stored.
+uint64_t key_of(const MemoryAccess& access, unsigned lane, unsigned byte) {
+  return (access.is_shared() ? 0 : (thread_in_block(access, lane) + uint64_t{1}) << 32) + access.addresses[lane] + byte;
+}
+
+}  // namespace
+
+void Undefined::BlockState::start(const ir::Function& function, const exec::Block& block) {
+  warps.assign(block.warp_count, WarpTaints(function));
+  shared.emplace(block.shared, block.shared_bytes);
+  stored.clear();
+}
+
+WrittenBytes* Undefined::written_bytes(BlockState& block, const MemoryAccess& access, uint64_t address) {
+  if (access.is_shared()) return &*block.shared;
+  if (access.mode.space != Space::Global) return nullptr;
+  for (const auto& each : recent_) {
+    if (each && each->holds(address)) return each.get();
+  }
+  auto found = written_bytes_at(address);
+  return found ? (recent_[next_++ % recent_.size()] = std::move(found)).get() : nullptr;
+}
+
+void Undefined::access(BlockState& block, const MemoryAccess& access) {
+  const bool is_global = access.mode.space == Space::Global;
+  const bool has_stored = !block.stored.empty() && (access.is_shared() || access.mode.space == Space::Local);
+  Mask tainted = 0;
+  for (const ir::Value value : std::span(access.step.inst.args).subspan(2)) {
+    tainted |= block.warps[access.step.warp.index].lanes(value);
+  }
+  WrittenBytes* written = nullptr;
+  uint64_t untracked_page = UINT64_MAX;  // allocations start on such pages, at least outside the heap
+  for (const unsigned lane : LanesOf(access.lanes)) {
+    const auto address = reinterpret_cast<uint64_t>(access.pointer(access.addresses[lane]));
+    if (!written || !written->holds(address)) {
+      written = address / 512 == untracked_page ? nullptr : written_bytes(block, access, address);
+      if (!written) untracked_page = address / 512;
+    }
+    uint32_t undefined = 0;
+    if (access.op() != Op::Store) {
+      undefined = written ? written->unwritten(address, access.bytes) : 0;
+      if (undefined || has_stored) load(block, access, lane, undefined);
+      if (access.op() == Op::Load) continue;
+    }
+    if (access.op() == Op::Atomic && access.mode.atomic != ir::AtomicOp::Exch && !(tainted >> lane & 1)) {
+      // The update of an undefined value stores one.
+      const Taint old = block.warps[access.step.warp.index].get(access.step.inst.result(), lane);
+      if (old.bits && is_global) report(access.step, lane, old.origin, "Stored in global memory");
+      for (unsigned byte = 0; old.bits && !is_global && byte < access.bytes; ++byte) {
+        block.stored[key_of(access, lane, byte)] = old.origin;
+      }
+    }
+    undefined = tainted >> lane & 1 || (has_stored && access.op() == Op::Store) ? store(block, access, lane) : 0;
+    if (written) written->write(address, access.bytes, undefined);
+  }
+}
+
+void Undefined::load(BlockState& block, const MemoryAccess& access, unsigned lane, uint32_t unwritten) {
+  const unsigned size = access.mode.bytes;
+  for (unsigned element = 0; element * size < access.bytes; ++element) {
+    Taint taint;
+    for (unsigned byte = element * size + size; byte-- > element * size;) {
+      const auto found =
+          access.mode.space == Space::Global ? block.stored.end() : block.stored.find(key_of(access, lane, byte));
+      if (found == block.stored.end() && !(unwritten >> byte & 1)) continue;
+      taint.bits |= uint64_t{0xff} << 8 * (byte % size);
+      taint.origin = found != block.stored.end()
+                         ? found->second
+                         : Origin{access.addresses[lane] + byte, access.site(), thread_in_block(access, lane),
+                                  uint8_t(access.bytes), access.mode.space};
+    }
+    block.warps[access.step.warp.index].set(access.step.inst.result(element), lane, taint);
+  }
+}
+
+// Returns the bytes of global memory that stay unwritten: the padding in elements that are partly defined.
+uint32_t Undefined::store(BlockState& block, const MemoryAccess& access, unsigned lane) {
+  const unsigned size = access.mode.bytes;
+  const uint32_t all = (1U << size) - 1;
+  uint32_t padding = 0;
+  for (unsigned element = 0; element * size < access.bytes; ++element) {
+    const Taint taint = block.warps[access.step.warp.index].get(access.step.inst.args[2 + element], lane);
+    uint32_t undefined = 0;
+    for (unsigned byte = 0; byte < size; ++byte) {
+      const bool is_undefined = taint.bits >> 8 * byte & 0xff;
+      undefined |= uint32_t{is_undefined} << byte;
+      if (access.mode.space == Space::Global) continue;
+      const uint64_t key = key_of(access, lane, element * size + byte);
+      is_undefined ? void(block.stored[key] = taint.origin) : void(block.stored.erase(key));
+    }
+    if (access.mode.space != Space::Global) continue;
+    if (undefined == all) report(access.step, lane, taint.origin, "Stored in global memory");
+    if (undefined != all) padding |= undefined << element * size;
+  }
+  return padding;
+}
+
+void Undefined::require(const BlockState& block, const exec::Step& step, size_t operand, Mask lanes, const char* use) {
+  const WarpTaints& taints = block.warps[step.warp.index];
+  for (const unsigned lane : LanesOf(lanes & taints.lanes(step.inst.args[operand]))) {
+    report(step, lane, taints.get(step.inst.args[operand], lane).origin, use);
+  }
+}
+
+void Undefined::report(const exec::Step& step, unsigned lane, const Origin& origin, const char* use) {
+  const Kind kind = origin.bytes ? Kind::Uninitialized : Kind::WrongMask;
+  reporter_.add(kind, origin.site, 0, [&] {
+    const Thread user = thread_of(step.warp, lane);
+    const std::string what =
+        origin.bytes ? describe_access(Op::Load, origin.bytes) : fmt::format("Read of lane {}", origin.address);
+    std::vector events{reporter_.event(what, {user.block, origin.thread}, origin.site),
+                       reporter_.event(use, user, step.inst.site)};
+    if (!origin.bytes) return Finding(kind, "use of a value shuffled from a lane that takes no part", events);
+    return Finding(kind, fmt::format("use of {} memory that nothing wrote", name_of(origin.space)), events,
+                   reporter_.locate(origin.space, origin.address, 1));
+  });
+}
+
+}  // namespace softwarp::check

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <unordered_map>
+
+#include "check/taint.hpp"
+#include "check/unwritten.hpp"
+#include "interp/memory_access.hpp"
+
+namespace softwarp::check {
+
+// Follows undefined values through memory, and reports those that reach a global store, an address or a branch.
+class Undefined {
+ public:
+  struct BlockState {
+    std::vector<WarpTaints> warps;
+    std::optional<WrittenBytes> shared;
+    std::unordered_map<uint64_t, Origin> stored;  // the bytes of shared and local memory that hold undefined values
+
+    void start(const ir::Function& function, const exec::Block& block);
+  };
+
+  explicit Undefined(Reporter& reporter) : reporter_(reporter) {}
+
+  // For the lanes that are in bounds.
+  void access(BlockState& block, const interp::MemoryAccess& access);
+  // Reports these lanes if an operand is undefined in them.
+  void require(const BlockState& block, const exec::Step& step, size_t operand, exec::Mask lanes, const char* use);
+  // Call when the kernel has freed memory.
+  void forget() { recent_ = {}; }
+
+ private:
+  WrittenBytes* written_bytes(BlockState& block, const interp::MemoryAccess& access, uint64_t address);
+  void load(BlockState& block, const interp::MemoryAccess& access, unsigned lane, uint32_t unwritten);
+  uint32_t store(BlockState& block, const interp::MemoryAccess& access, unsigned lane);
+  void report(const exec::Step& step, unsigned lane, const Origin& origin, const char* use);
+
+  Reporter& reporter_;
+  std::array<std::shared_ptr<WrittenBytes>, 16> recent_;
+  unsigned next_ = 0;
+};
+
+}  // namespace softwarp::check

@@ -1,0 +1,45 @@
+#include <nlohmann/json.hpp>
+
+#include "profile/profile.hpp"
+
+namespace softwarp::profile {
+namespace {
+
+using Json = nlohmann::json;
+
+Json json_of(const Counts& counts) {
+  Json json;
+  for (size_t i = 0; i < kCounters; ++i) json[std::string(kCounterNames[i])] = counts[i];
+  return json;
+}
+
+}  // namespace
+
+std::string to_json(const Profile& profile, bool is_indented) {
+  Json kernels = Json::array();
+  for (const auto& [name, kernel] : profile) {
+    Json lines = Json::array();
+    for (const auto& [line, counts] : kernel.lines) {
+      lines.push_back({{"file", line.file}, {"line", line.number}, {"counts", json_of(counts)}});
+      if (!line.instruction.empty()) lines.back()["instruction"] = line.instruction;
+    }
+    kernels.push_back(
+        {{"name", name}, {"launches", kernel.launches}, {"counts", json_of(kernel.total())}, {"lines", lines}});
+  }
+  return Json{{"kernels", kernels}}.dump(is_indented ? 2 : -1, ' ', false, Json::error_handler_t::replace);
+}
+
+void add_json(Profile& profile, const std::string& text) {
+  const Json json = Json::parse(text);
+  for (const Json& each : json.at("kernels")) {
+    KernelProfile& kernel = profile[each.at("name")];
+    kernel.launches += each.at("launches").get<uint64_t>();
+    for (const Json& line : each.at("lines")) {
+      Counts& counts = kernel.lines[{line.at("file"), line.at("line"), line.value("instruction", "")}];
+      for (size_t i = 0; i < kCounters; ++i)
+        counts[i] += line.at("counts").at(std::string(kCounterNames[i])).get<uint64_t>();
+    }
+  }
+}
+
+}  // namespace softwarp::profile

@@ -1,0 +1,93 @@
+// What kernels did, line by line.
+#pragma once
+
+#include <array>
+#include <compare>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+
+namespace softwarp::profile {
+
+// The first kKinds count a warp's instructions by their kind.
+enum Counter : uint8_t {
+  kInteger,
+  kFloat,
+  kMatrix,
+  kConversion,
+  kMove,
+  kMemory,
+  kControl,
+  kSync,
+  kKinds,
+  kActiveLanes = kKinds,
+  kBranches,
+  kDivergentBranches,
+  kGlobalRequests,
+  kSectors,
+  kNeededSectors,
+  kSharedRequests,
+  kBankConflicts,
+  kFlops,
+  kCounters,
+};
+
+constexpr std::string_view kCounterNames[kCounters] = {"integer",
+                                                       "float",
+                                                       "matrix",
+                                                       "conversion",
+                                                       "move",
+                                                       "memory",
+                                                       "control",
+                                                       "sync",
+                                                       "active_lanes",
+                                                       "branches",
+                                                       "divergent_branches",
+                                                       "global_requests",
+                                                       "sectors",
+                                                       "needed_sectors",
+                                                       "shared_requests",
+                                                       "bank_conflicts",
+                                                       "flops"};
+
+constexpr unsigned kSectorBytes = 32;
+
+struct Counts : std::array<uint64_t, kCounters> {
+  Counts() : array{} {}
+  Counts& operator+=(const Counts& other);
+
+  uint64_t instructions() const;
+  uint64_t wasted_sectors() const { return (*this)[kSectors] - (*this)[kNeededSectors]; }
+  double lanes_per_instruction() const;
+  double flops_per_byte() const;
+};
+
+struct Line {
+  std::string file;  // the module, without line information
+  uint32_t number = 0;
+  std::string instruction;  // only without line information
+
+  auto operator<=>(const Line&) const = default;
+};
+
+struct KernelProfile {
+  uint64_t launches = 0;
+  std::map<Line, Counts> lines;
+
+  Counts total() const;
+};
+
+// By the kernels' demangled names.
+using Profile = std::map<std::string, KernelProfile>;
+
+// On one line, unless it is indented.
+std::string to_json(const Profile& profile, bool is_indented = false);
+void add_json(Profile& profile, const std::string& json);
+
+// For a terminal: the busiest kernels, and their worst lines.
+std::string summary(const Profile& profile);
+// One page that needs nothing else.
+std::string html(const Profile& profile);
+
+}  // namespace softwarp::profile

@@ -1,0 +1,2 @@
+softwarp_cuda_program(faults)
+softwarp_python_tests(check)

@@ -1,0 +1,2 @@
+softwarp_cuda_program(kernels)
+softwarp_python_tests(profile)
