@@ -5,12 +5,12 @@ cd "$(dirname "$0")/.."
 
 packages=(g++ make cmake ninja-build ccache mold llvm-19-dev libfmt-dev libcli11-dev nlohmann-json3-dev libzstd-dev
   liblz4-dev libxxhash-dev zlib1g-dev libopenblas-dev libmpfr-dev libgtest-dev libgmock-dev python3 python3-pip ca-certificates)
-needs_python=false needs_pocl=false
+needs_python=false needs_peers=false
 for job in "$@"; do
   case $job in
     build) ;;
     test) packages+=(clang-19 python3-dev python3-venv) needs_python=true ;;
-    bench) packages+=(python3-venv) needs_python=true needs_pocl=true ;;
+    bench) packages+=(python3-venv) needs_python=true needs_peers=true ;;
     lint) packages+=(clang-19 clang-format-19 clang-tidy-19 git python3-venv) needs_python=true ;;
     package) packages+=(dpkg-dev file) ;;
     wheel) packages+=(python3-venv) needs_python=true ;;
@@ -44,6 +44,12 @@ install_python_tools() {
   cp scripts/requirements.txt .venv/requirements.txt
 }
 
+install_triton() {
+  .venv/bin/python3 -c 'import triton' 2>/dev/null && return
+  echo "Installing into .venv with pip: triton"
+  .venv/bin/python3 -m pip install --quiet --disable-pip-version-check "$(grep ^triton tests/clients/requirements-quick.txt)"
+}
+
 # conda-forge's PoCL is several versions ahead of Debian's, and so the stronger peer. bench/peers.py looks here.
 install_pocl() {
   local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/softwarp-build/pocl
@@ -57,6 +63,7 @@ install_pocl() {
   fi
 }
 
-if $needs_pocl; then install_pocl; fi
+if $needs_peers; then install_pocl; fi
 install_packages
 if $needs_python; then install_python_tools; fi
+if $needs_peers; then install_triton; fi

@@ -101,7 +101,7 @@ class Profiler final : public exec::Observer {
   Profile result() const {
     KernelProfile kernel{1};
     for (size_t i = 0; i < sites_.size(); ++i) {
-      if (sites_[i] == Counts()) continue;
+      if (std::ranges::none_of(sites_[i], std::identity())) continue;
       const ir::Site& site = unit_.sites[i];
       const auto& strings = unit_.strings;
       kernel.lines[site.source_line ? Line{strings[site.source_file], site.source_line}
