@@ -34,13 +34,24 @@ void apply(const Request& request, Update update) {
   if (request.space == ir::Space::Shared) {
     const Block block = request.block;  // A copy, which the stores below cannot change.
     const auto* offsets = static_cast<const uint32_t*>(request.addresses);
-    for (const unsigned lane : LanesOf(request.lanes)) {
-      const uint32_t address = offsets[lane];
+    const auto visit = [&](unsigned lane, uint32_t address) {
       if (address % sizeof(T)) refuse(address, sizeof(T));
       T& cell = *reinterpret_cast<T*>(shared_pointer(block, address));
       const T seen = cell;
       cell = update(seen, lane, true);
       old[lane] = seen;
+    };
+    if (request.lanes != kAllLanes) {
+      for (const unsigned lane : LanesOf(request.lanes)) visit(lane, offsets[lane]);
+      return;
+    }
+    // Many virtual machines let no load pass a store whose address is unknown, so addresses are loaded well ahead.
+    for (unsigned first = 0; first < kWarpSize; first += 8) {
+      uint32_t batch[8];
+#pragma GCC unroll 8
+      for (unsigned i = 0; i < 8; ++i) batch[i] = offsets[first + i];
+#pragma GCC unroll 8
+      for (unsigned i = 0; i < 8; ++i) visit(first + i, batch[i]);
     }
     return;
   }

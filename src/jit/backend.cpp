@@ -12,10 +12,9 @@
 #include <llvm/TargetParser/Host.h>
 #include <llvm/TargetParser/X86TargetParser.h>
 #include <llvm/Transforms/Scalar.h>
-#include <llvm/Transforms/Utils/PromoteMemToReg.h>
-#include <llvm/Transforms/Utils/SSAUpdater.h>
 
 #include "jit/emit/emitter.hpp"
+#include "jit/llvm_passes.hpp"
 #include "support/settings.hpp"
 
 namespace softwarp::jit {
@@ -76,26 +75,6 @@ Target find_target() {
   return found;
 }
 
-// As mem2reg would, but in time that goes with each cell's live range and not with the size of the kernel.
-void promote_cells(llvm::Function& kernel) {
-  std::vector<llvm::AllocaInst*> cells;
-  for (llvm::Instruction& inst : kernel.getEntryBlock()) {
-    auto* cell = llvm::dyn_cast<llvm::AllocaInst>(&inst);
-    if (cell && llvm::isAllocaPromotable(cell)) cells.push_back(cell);
-  }
-  for (llvm::AllocaInst* cell : cells) {
-    llvm::SmallVector<llvm::Instruction*> accesses;
-    for (llvm::User* user : cell->users()) accesses.push_back(llvm::cast<llvm::Instruction>(user));
-    const auto is_access = [](const llvm::Instruction* each) {
-      return llvm::isa<llvm::LoadInst, llvm::StoreInst>(each);
-    };
-    if (!std::all_of(accesses.begin(), accesses.end(), is_access)) continue;
-    llvm::SSAUpdater updater;
-    llvm::LoadAndStorePromoter(accesses, updater).run(accesses);
-    cell->eraseFromParent();
-  }
-}
-
 std::unique_ptr<llvm::TargetMachine> make_machine() {
   std::string error;
   const llvm::Target* x86 = llvm::TargetRegistry::lookupTarget(kTriple, error);
@@ -139,13 +118,18 @@ std::string generate(const Plan& plan, Output output) {
   if (llvm::verifyModule(module, &fault_stream))
     fail(Failure::Internal, "malformed code for {}: {}", plan.function.name, faults);
 
-  promote_cells(*module.getFunction(kEntrySymbol));
   // Our own passes have done most of what LLVM's could, in far less time.
+  llvm::Function& kernel = *module.getFunction(kEntrySymbol);
+  promote_cells(kernel);
+  llvm::legacy::PassManager sharing;
+  sharing.add(llvm::createEarlyCSEPass());
+  sharing.run(module);
+  if (!plan.machine.has_avx512) widen_predicates(kernel);
+
   llvm::SmallVector<char> code;
   llvm::raw_svector_ostream stream(code);
   llvm::legacy::PassManager passes;
   passes.add(llvm::createTargetTransformInfoWrapperPass(machine->getTargetIRAnalysis()));
-  passes.add(llvm::createEarlyCSEPass());
   passes.add(llvm::createDeadCodeEliminationPass());
   const auto kind = output == Output::Object ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile;
   if (machine->addPassesToEmitFile(passes, stream, nullptr, kind))

@@ -141,15 +141,27 @@ void multiply_bytes(MmaShape shape, const Lanes* args, Lanes* results) {
   }
   asm("" : "+m"(a));
 
-  for (size_t row = 0; row < bands * kRows; ++row) {
-    const size_t band = row / kRows;
+  const auto product = [&](size_t band, size_t row) {
     __m256i sum = _mm256_setzero_si256();
     for (size_t i = 0; i < 8 * steps; ++i) {
-      const int32_t pair = a[i / 8 * bands + band][i % 2][row % kRows * 4 + i / 2 % 4];
+      const int32_t pair = a[i / 8 * bands + band][i % 2][row * 4 + i / 2 % 4];
       sum = _mm256_add_epi32(sum, _mm256_madd_epi16(_mm256_set1_epi32(pair), b[i / 2][i % 2]));
     }
-    const __m256i c = load_sums(args + (bands + 1) * steps + 2 * band, row % kRows);
-    store_sums(results + 2 * band, row % kRows, shape.saturates ? add_saturating(c, sum) : _mm256_add_epi32(c, sum));
+    return sum;
+  };
+  // Two rows at a time, since the caller's loads would stall on stores of half a vector.
+#pragma GCC unroll 4
+  for (size_t pair = 0; pair < bands * kRows / 2; ++pair) {
+    const size_t band = 2 * pair / kRows;
+    const size_t row = 2 * pair % kRows;
+    const __m256i rows[] = {product(band, row), product(band, row + 1)};
+    const __m256i sums[] = {_mm256_permute2x128_si256(rows[0], rows[1], 0x20),
+                            _mm256_permute2x128_si256(rows[0], rows[1], 0x31)};
+    for (size_t i = 0; i < 2; ++i) {
+      const __m256i c = load(args[(bands + 1) * steps + 2 * band + i], 4 * row);
+      _mm256_store_si256(reinterpret_cast<__m256i*>(results[2 * band + i].b32 + 4 * row),
+                         shape.saturates ? add_saturating(c, sums[i]) : _mm256_add_epi32(c, sums[i]));
+    }
   }
 }
 

@@ -16,6 +16,19 @@ AccessPart::AccessPart(Emitter& e, const ir::Inst& inst, unsigned part)
   for (unsigned i = 0; i < layout.bases; ++i)
     bases_.push_back(e.CreateIntToPtr(e.as_integer(e.scalar(inst.args[1 + i])), e.getPtrTy()));
   if (layout.index_scale) index_ = e.as_integer(e.part(inst.args[2], part));
+  // Some lane runs, and so its address has been checked.
+  is_in_own_row_ = layout.access.space == ir::Space::Local && e.function.equals(inst.args[0], 1) && !index_ &&
+                   bytes == 4 && layout.bases == 1;
+  for (unsigned lane = 1; lane < kWarpSize; ++lane)
+    is_in_own_row_ &= layout.offset[lane] == layout.offset[0] + 4 * lane;
+}
+
+bool AccessPart::repeats(unsigned part) const {
+  for (unsigned lane = 0; lane < e.lanes; ++lane) {
+    const unsigned other = part * e.lanes + lane;
+    if (group(lane) != layout.group[other] || offset(lane) != layout.offset[other]) return false;
+  }
+  return !index_;
 }
 
 bool AccessPart::has_stride(int64_t step) const {
@@ -73,6 +86,23 @@ Values AccessPart::scalar_pointers(Value* idle) const {
   for (int64_t lane = 0; lane < e.lanes; ++lane)
     each.push_back(e.CreateLoad(e.getPtrTy(), e.at(e.scratch(0), 8 * lane), true));
   return each;
+}
+
+Values AccessPart::laid_out_pointers() const {
+  Values each;
+  for (unsigned lane = 0; lane < e.lanes; ++lane) each.push_back(pointer(group(lane), offset(lane)));
+  return each;
+}
+
+void AccessPart::prefetch() const {
+  constexpr int64_t kDistance = 256;
+  constexpr unsigned kLine = 64;
+  if (!e.plan.prefetches[e.current()] || layout.access.space != ir::Space::Global || count > 1 || !has_stride(bytes)) return;
+  for (unsigned at = -first_lane_ * bytes % kLine; at < e.lanes * bytes; at += kLine) {
+    // For reading, into every level of the data cache.
+    e.CreateIntrinsic(llvm::Intrinsic::prefetch, {e.getPtrTy()},
+                      {e.at(first_pointer(), at + kDistance), e.getInt32(0), e.getInt32(3), e.getInt32(1)});
+  }
 }
 
 void AccessPart::fence_if_ordered() const {

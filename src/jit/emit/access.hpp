@@ -24,7 +24,11 @@ class AccessPart {
 
   // Whether each lane's address is `step` bytes past the one before, as far as is known now.
   bool has_stride(int64_t step) const;
-  // The same for the active lanes of an indexed access, as a test to run; and lane 0's address.
+  // Whether it takes words from a row of local memory that is valid, so that the other lanes' may be touched too.
+  bool is_in_own_row() const { return is_in_own_row_; }
+  // Whether another part of the access reaches the same bytes, lane for lane.
+  bool repeats(unsigned part) const;
+  // has_stride for the active lanes of an indexed access, as a test to run; and lane 0's address.
   llvm::Value* test_stride(int64_t step) const;
   llvm::Value* first_pointer() const;
   // Whether a test for neighbouring addresses is worth its code, and sound.
@@ -34,9 +38,15 @@ class AccessPart {
   llvm::Value* pointers(unsigned which = 0) const;
   // The same as scalars, with `idle` for lanes that are not active.
   Values scalar_pointers(llvm::Value* idle) const;
+  // The same for an access without an index, whether lanes are active or not.
+  Values laid_out_pointers() const;
 
+  // Whether each lane's elements fill half a register, so that transpose_halves serves.
+  bool has_quads() const { return e.lanes == 8 && bytes == 4 && count == 4; }
   bool can_mask() const { return bytes >= 4 || e.plan.machine.has_avx512; }
 
+  // Asks for the bytes that the next warps are likely to want.
+  void prefetch() const;
   // Keeps LLVM from moving or merging an access that other threads may watch. The processor keeps it in order anyway.
   void fence_if_ordered() const;
 
@@ -44,6 +54,7 @@ class AccessPart {
   unsigned first_lane_;
   Values bases_;
   llvm::Value* index_ = nullptr;
+  bool is_in_own_row_ = false;
 };
 
 }  // namespace softwarp::jit

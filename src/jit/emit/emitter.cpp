@@ -110,21 +110,28 @@ Value* Emitter::home(ir::Value value, unsigned part) {
   if (const Slot slot = plan.slots[value])
     return at(frame, slot.offset + part * lanes * width(function.type(value)) / 8);
   llvm::AllocaInst*& cell = cells_[value][part];
-  return cell = cell ? cell : new_cell(type_of(value));
+  return cell = cell ? cell : new_cell(home_type(value));
 }
 
-// Predicates go through memory as integers, which is how the processor's masks do.
-Value* Emitter::read_home(ir::Value value, unsigned part) {
+// A slot holds a predicate as bits. A cell holds it as the processor does: in a mask, or else in the signs of words.
+llvm::Type* Emitter::home_type(ir::Value value) {
   llvm::Type* type = type_of(value);
-  const bool is_packed = type->isVectorTy() && type->isIntOrIntVectorTy(1) && plan.slots[value];
-  return CreateBitCast(read(is_packed ? getIntNTy(lanes) : type, home(value, part)), type);
+  if (type != vector(getInt1Ty())) return type;
+  if (plan.slots[value]) return getIntNTy(lanes);
+  return plan.machine.has_avx512 ? type : vector(getInt32Ty());
+}
+
+Value* Emitter::read_home(ir::Value value, unsigned part) {
+  Value* held = read(home_type(value), home(value, part));
+  if (held->getType() == type_of(value)) return held;
+  return plan.slots[value] ? to_lanes(held, 0) : CreateIsNeg(held);
 }
 
 void Emitter::write_home(ir::Value value, unsigned part, Value* computed, Value* only) {
   computed = as_integer(computed);
   if (only) computed = CreateSelect(only, computed, read_home(value, part));
-  if (computed->getType() == vector(getInt1Ty()) && plan.slots[value])
-    computed = CreateBitCast(computed, getIntNTy(lanes));
+  if (computed->getType() != home_type(value))
+    computed = plan.slots[value] ? to_bits(computed) : CreateSExt(computed, home_type(value));
   // The scheduler compares whole words.
   if (plan.is_uniform[value] && plan.slots[value] && !plan.runs_whole_blocks)
     computed = CreateZExt(computed, getInt64Ty());
@@ -134,7 +141,7 @@ void Emitter::write_home(ir::Value value, unsigned part, Value* computed, Value*
 void Emitter::forget(ir::Value value) {
   if (plan.slots[value] || plan.is_free(value)) return;
   for (unsigned p = 0; p < (plan.is_uniform[value] ? 1 : parts); ++p)
-    CreateStore(llvm::UndefValue::get(type_of(value)), home(value, p));
+    CreateStore(llvm::UndefValue::get(home_type(value)), home(value, p));
 }
 
 // Predicates are kept as bits.
@@ -196,6 +203,10 @@ Value* Emitter::make_free(const ir::Inst& inst, unsigned part) {
 
 Value* Emitter::to_lanes(Value* bits, unsigned part) {
   if (is_true(bits)) return splat(getTrue());
+  if (!plan.machine.has_avx512) {
+    Value* to_signs = constants(getInt32Ty(), [&](unsigned lane) { return 31 - part * lanes - lane; });
+    return CreateIsNeg(CreateShl(splat(CreateZExt(bits, getInt32Ty())), to_signs));
+  }
   return CreateBitCast(CreateTrunc(CreateLShr(bits, uint64_t{part} * lanes), getIntNTy(lanes)), vector(getInt1Ty()));
 }
 

@@ -47,6 +47,7 @@ class Emitter : public llvm::IRBuilder<> {
   void start_block(ir::BlockId id, llvm::Value* running);
   llvm::Value* scalar(ir::Value value) { return fetch(value, 0); }
   llvm::Value* part(ir::Value value, unsigned part);
+  bool has_made(ir::Value value, unsigned part) { return state(value).parts[part]; }
   void define(ir::Value value, unsigned part, llvm::Value* computed);
   // Writes a value's slot or cell: if `only` is given, then in those lanes alone.
   void write_home(ir::Value value, unsigned part, llvm::Value* computed, llvm::Value* only);
@@ -90,6 +91,7 @@ class Emitter : public llvm::IRBuilder<> {
   llvm::Value* fetch(ir::Value value, unsigned part);
   llvm::Value* make_free(const ir::Inst& inst, unsigned part);
   llvm::Type* type_of(ir::Value value);
+  llvm::Type* home_type(ir::Value value);
   llvm::Value* read_home(ir::Value value, unsigned part);
   llvm::Value* home(ir::Value value, unsigned part);
 
@@ -133,5 +135,7 @@ Values pack(Emitter& e, Values pieces, unsigned length);
 // For each list, the vector of the elements that it names, counted through all the sources. No list is longer than a
 // source, and -1 is any element.
 Values rearrange(Emitter& e, llvm::ArrayRef<llvm::Value*> sources, const std::vector<std::vector<int>>& wanted);
+// Transposes the low halves of four vectors of eight, and their high halves. AVX2 shuffles quickly only within halves.
+Values transpose_halves(Emitter& e, const Values& rows);
 
 }  // namespace softwarp::jit

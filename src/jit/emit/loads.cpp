@@ -25,9 +25,16 @@ class Loader : AccessPart {
 
   Values run() {
     fence_if_ordered();
+    prefetch();
     Values loaded = index() ? load_indexed() : load_laid_out();
     fence_if_ordered();
     return loaded;
+  }
+
+  // LLVM cannot see this across a store to the frame. A broadcast is cheaper to load again than to keep.
+  bool is_copy_of(unsigned part, ir::Value predicate) const {
+    return layout.access.order == ir::Order::Weak && e.active(predicate, part) == active && repeats(part) &&
+           !has_stride(0);
   }
 
  private:
@@ -42,7 +49,19 @@ class Loader : AccessPart {
     if (count == 1 && has_stride(bytes) && (can_mask() || Emitter::is_true(active))) return load_contiguous();
     const std::vector<Span> windows = choose_windows();
     if (e.plan.is_large && 2 * windows.size() > size_t{e.lanes} * count) return gather();
-    return e.either(e.all(active), Odds::Likely, [&] { return load_windows(windows); }, [&] { return gather(); });
+    const auto for_all = [&] {
+      return has_quads() && windows.size() > 2 ? load_quads(laid_out_pointers()) : load_windows(windows);
+    };
+    return e.either(e.all(active), Odds::Likely, for_all, [&] { return gather(); });
+  }
+
+  Values load_quads(const Values& starts) {
+    Values rows;
+    for (unsigned lane = 0; lane < 4; ++lane) {
+      auto* quad = llvm::FixedVectorType::get(element, 4);
+      rows.append(pack(e, {e.read(quad, starts[lane]), e.read(quad, starts[lane + 4])}, e.lanes));
+    }
+    return transpose_halves(e, rows);
   }
 
   // Indexes from a division or a table often turn out to be neighbours, or all the same.
@@ -65,7 +84,7 @@ class Loader : AccessPart {
   }
 
   Values load_contiguous() {
-    if (Emitter::is_true(active)) return {e.read(e.vector(element), first_pointer())};
+    if (Emitter::is_true(active) || is_in_own_row()) return {e.read(e.vector(element), first_pointer())};
     return {e.CreateMaskedLoad(e.vector(element), first_pointer(), Align(1), active, none())};
   }
 
@@ -167,6 +186,7 @@ class Loader : AccessPart {
   }
 
   Values load_lane_by_lane() {
+    if (has_quads()) return load_quads(scalar_pointers(e.zeros()));
     const unsigned size = bytes * count;
     return unpack(scalar_pointers(e.zeros()), size, bytes,
                   [&](unsigned lane, unsigned byte) { return int64_t{lane} * size + byte; });
@@ -189,7 +209,13 @@ void load_uniform(Emitter& e, const ir::Inst& inst) {
 
 void emit_load(Emitter& e, const ir::Inst& inst, unsigned part) {
   if (e.plan.is_uniform[inst.result()]) return load_uniform(e, inst);
-  const Values loaded = Loader(e, inst, part).run();
+  Loader loader(e, inst, part);
+  for (unsigned other = 0; other < e.parts; ++other) {
+    if (!e.has_made(inst.result(), other) || !loader.is_copy_of(other, inst.args[0])) continue;
+    for (unsigned i = 0; i < inst.result_count; ++i) e.define(inst.result(i), part, e.part(inst.result(i), other));
+    return;
+  }
+  const Values loaded = loader.run();
   for (unsigned i = 0; i < inst.result_count; ++i) {
     e.define(inst.result(i), part, e.CreateZExt(loaded[i], e.vector(e.integer(e.function.type(inst.result(i))))));
   }

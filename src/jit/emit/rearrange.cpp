@@ -87,4 +87,19 @@ Values rearrange(Emitter& e, llvm::ArrayRef<Value*> sources, const std::vector<L
   return results;
 }
 
+Values transpose_halves(Emitter& e, const Values& rows) {
+  const auto interleave = [&](Value* a, Value* b, const List& low) {
+    List high = low;
+    for (int& element : high) element += 2;
+    return Values{e.CreateShuffleVector(a, b, low), e.CreateShuffleVector(a, b, high)};
+  };
+  const List singly{0, 8, 1, 9, 4, 12, 5, 13};
+  const List in_pairs{0, 1, 8, 9, 4, 5, 12, 13};
+  const Values top = interleave(rows[0], rows[1], singly);
+  const Values bottom = interleave(rows[2], rows[3], singly);
+  Values columns = interleave(top[0], bottom[0], in_pairs);
+  columns.append(interleave(top[1], bottom[1], in_pairs));
+  return columns;
+}
+
 }  // namespace softwarp::jit

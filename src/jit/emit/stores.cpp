@@ -24,6 +24,7 @@ class Storer : AccessPart {
 
   void run() {
     fence_if_ordered();
+    prefetch();
     if (index()) {
       choose(may_test_stride() && count == 1 ? test_stride(bytes) : e.getFalse(), Odds::Even, &Storer::store_contiguous,
              &Storer::store_indexed);
@@ -69,19 +70,34 @@ class Storer : AccessPart {
 
   // AVX2's masked stores are slow on many processors.
   void store_contiguous() {
-    if (e.plan.machine.has_avx512 && !Emitter::is_true(active)) return store_masked();
+    if (Emitter::is_true(active)) return store_whole();
+    if (e.plan.machine.has_avx512) return store_masked();
+    if (is_in_own_row()) {
+      values_[0] = e.CreateSelect(active, values_[0], e.read(e.vector(element), first_pointer()));
+      return store_whole();
+    }
     choose(e.all(active), Odds::Likely, &Storer::store_whole, &Storer::store_masked);
   }
 
   void store_indexed() {
     const unsigned size = bytes * count;
     if (size < 16 || e.plan.is_large) return scatter();
+    if (has_quads()) return store_quads(scalar_pointers(e.scratch(1)));
     std::vector<std::vector<int>> of_lanes(e.lanes);
     for (unsigned at = 0; at < e.lanes * count; ++at)
       of_lanes[at / count].push_back(int(at % count * e.lanes + at / count));
     const Values targets = scalar_pointers(e.scratch(1));
     const Values data = rearrange(e, packed(), of_lanes);
     for (unsigned lane = 0; lane < e.lanes; ++lane) e.CreateAlignedStore(data[lane], targets[lane], Align(1));
+  }
+
+  void store_quads(const Values& targets) {
+    const Values rows = transpose_halves(e, values_);
+    for (int lane = 0; lane < 8; ++lane) {
+      const int first = lane / 4 * 4;
+      e.CreateAlignedStore(e.CreateShuffleVector(rows[lane % 4], {first, first + 1, first + 2, first + 3}),
+                           targets[lane], Align(1));
+    }
   }
 
   void scatter() {
@@ -158,6 +174,7 @@ class Storer : AccessPart {
   }
 
   void store_pieces() {
+    if (has_quads()) return store_quads(laid_out_pointers());
     std::vector<Piece> pieces = cut(false);
     if (e.plan.machine.has_avx512 && 2 * cut(true).size() < pieces.size()) pieces = cut(true);
     if (e.plan.is_large && e.plan.machine.has_avx512 && 2 * pieces.size() > size_t{e.lanes} * count) return scatter();

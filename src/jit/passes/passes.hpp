@@ -28,6 +28,9 @@ void merge_loads(ir::Function& function, const Analysis& analysis);
 // Where vectors are loaded, worked on element by element and stored, leaves the elements in the order of memory.
 void keep_memory_order(ir::Function& function, const Analysis& analysis);
 
+// A pointer with no shape, which a loop advances by a constant, becomes its start plus a multiple of a uniform count.
+void count_rounds(ir::Function& function, const Analysis& analysis);
+
 // Computes uniform values once for the warp, and gives each access a Layout, from as few scalars as its shape allows.
 // Returns the parameters that are scalars now.
 std::vector<ir::Value> scalarize(ir::Function& function, const Analysis& analysis);

@@ -40,6 +40,15 @@ bool is_lockstep(const Plan& plan) {
          std::all_of(plan.points.begin() + 1, plan.points.end(), is_plain_barrier);
 }
 
+// With few accesses, a warp does too much else between them for the processor to run ahead to the next warp's.
+bool gains_by_prefetching(const Function& function, const Block& block) {
+  constexpr int kMaxAccesses = 10;
+  return std::ranges::count_if(block.insts, [&](const Inst& inst) {
+           return (inst.op == Op::LoadLanes || inst.op == Op::StoreLanes) &&
+                  function.layouts[inst.attribute.bits()].access.space == Space::Global;
+         }) <= kMaxAccesses;
+}
+
 }  // namespace
 
 bool Plan::is_inlined(const Inst& inst) const {
@@ -71,6 +80,7 @@ Plan plan_kernel(Function kernel, const Specialization& specialization, Machine 
     const Analysis analysis(function, specialization);
     merge_loads(function, analysis);
     keep_memory_order(function, analysis);
+    count_rounds(function, analysis);
     expand_waits(function, analysis.flow.first_split);
   }
   simplify(function, {.keeps_blocks = true});
@@ -100,6 +110,8 @@ Plan plan_kernel(Function kernel, const Specialization& specialization, Machine 
     });
   }
   plan.is_large = plan.instructions * machine.parts() > kLargeKernel;
+  for (const Block& block : function.blocks)
+    plan.prefetches.push_back(!plan.is_large && gains_by_prefetching(function, block));
   return plan;
 }
 

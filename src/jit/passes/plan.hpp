@@ -36,6 +36,7 @@ struct Plan {
   std::vector<bool> is_uniform;
   std::vector<Slot> slots;
   std::vector<bool> leaves_block;  // in which it is made, but for as an argument of an edge
+  std::vector<bool> prefetches;    // for each block
   std::vector<exec::WaitPoint> points{exec::WaitPoint{}};
   std::vector<ir::BlockId> resumptions{ir::BlockId(0)};  // for each point
   uint32_t frame_bytes = 0;

@@ -120,29 +120,42 @@ class Scheduler {
     return order;
   }
 
-  // How often an operand would have to be loaded, if registers held the vectors used last that are still needed.
-  size_t count_reloads(const Nodes& order) const {
-    const auto key = [&](Value value, unsigned part) { return uint64_t{value} * parts_ + part; };
-    std::unordered_map<uint64_t, uint32_t> uses_left;
+  // How often a vector would be loaded or spilled, if registers held those used last that are still needed.
+  size_t count_traffic(const Nodes& order) const {
+    struct Vector {
+      uint32_t uses_left = 0;
+      bool is_in_memory = true;
+    };
+    std::unordered_map<uint64_t, Vector> vectors;
+    const auto vector_of = [&](Value value, unsigned part) { return &vectors[uint64_t{value} * parts_ + part]; };
     for (const Node node : order)
-      for_each_operand(node, [&](Value value, unsigned part) { ++uses_left[key(value, part)]; });
-    std::vector<uint64_t> held;
-    size_t reloads = 0;
-    const auto touch = [&](uint64_t vector) {
+      for_each_operand(node, [&](Value value, unsigned part) { ++vector_of(value, part)->uses_left; });
+    std::vector<Vector*> held;
+    size_t traffic = 0;
+    const auto touch = [&](Vector* vector) {
       const bool was_held = std::erase(held, vector);
-      if (uses_left[vector]) held.push_back(vector);
-      if (held.size() + 2 > plan_.machine.registers) held.erase(held.begin());
+      if (vector->uses_left) held.push_back(vector);
+      if (held.size() + 2 > plan_.machine.registers) {
+        // A store takes as long as two loads.
+        if (!std::exchange(held.front()->is_in_memory, true)) traffic += 2;
+        held.erase(held.begin());
+      }
       return was_held;
     };
     for (const Node node : order) {
       for_each_operand(node, [&](Value value, unsigned part) {
-        --uses_left[key(value, part)];
-        if (!plan_.is_uniform[value]) reloads += !touch(key(value, part));
+        Vector* operand = vector_of(value, part);
+        --operand->uses_left;
+        if (!plan_.is_uniform[value]) traffic += !touch(operand);
       });
       const Inst& inst = insts_[node / parts_];
-      for (unsigned i = 0; i < inst.result_count && is_split(inst); ++i) touch(key(inst.result(i), node % parts_));
+      for (unsigned i = 0; i < inst.result_count && is_split(inst); ++i) {
+        Vector* result = vector_of(inst.result(i), node % parts_);
+        result->is_in_memory = false;
+        touch(result);
+      }
     }
-    return reloads;
+    return traffic;
   }
 
   void place_all(size_t first, size_t end) {
@@ -163,15 +176,15 @@ class Scheduler {
     if (sinks.empty()) return;
     Nodes best = make_order(sinks, sinks.size(), parts_);
     if (best.size() > kWorthOrdering) {
-      size_t least = count_reloads(best);
+      size_t least = count_traffic(best);
       const size_t registers = plan_.machine.registers;
       for (const size_t batch : {sinks.size(), registers / 2, registers / 4}) {
         if (batch > sinks.size()) continue;
         Nodes order = make_order(sinks, batch, 1);
         // Fewer chains at once hide less latency, so a clear gain is asked for.
-        const size_t reloads = count_reloads(order);
-        if (reloads + order.size() / 16 >= least) continue;
-        least = reloads;
+        const size_t traffic = count_traffic(order);
+        if (traffic + order.size() / 16 >= least) continue;
+        least = traffic;
         best = std::move(order);
       }
     }
