@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "lower/device_runtime.hpp"
 #include "ptx/limits.hpp"
 
 namespace softwarp::lower {
@@ -40,13 +41,15 @@ std::vector<Parameter> lay_out_parameters(const ptx::Function& kernel) {
 
 LinkedModules::LinkedModules(std::vector<Source> sources) : sources_(std::move(sources)) {
   uint64_t function_count = 0;
-  for (const Source& source : sources_) {
+  const auto add = [&](const std::string& name, std::string_view text) {
     ptx::Module& module = modules.emplace_back();
-    module.text = {source.name, source.text};
+    module.text = {name, text};
     ptx::index_module(module);
     first_functions_.push_back(function_count);
     function_count += module.functions.size();
-  }
+  };
+  for (const Source& source : sources_) add(source.name, source.text);
+  if (std::ranges::any_of(modules, wants_device_runtime)) add("device-runtime.ptx", kDeviceRuntime);
   links = ptx::link(modules);
   for (uint32_t module = 0; module < modules.size(); ++module) {
     add_kernels(module);

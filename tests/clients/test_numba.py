@@ -38,3 +38,18 @@ def test_linking_with_cuda_c():
     values = cuda.to_device(np.arange(64, dtype=np.int32))
     kernel[2, 32](values)
     np.testing.assert_array_equal(values.copy_to_host(), 3 * np.arange(64))
+
+
+def test_grid_sync():
+    @cuda.jit
+    def rotate(rows):
+        i, grid = cuda.grid(1), cuda.cg.this_grid()
+        for row in range(1, rows.shape[0]):
+            rows[row, i] = rows[row - 1, (i + 40) % rows.shape[1]]
+            grid.sync()
+
+    rows = np.zeros((6, 8 * 32), np.int32)
+    rows[0] = np.arange(8 * 32)
+    device = cuda.to_device(rows)
+    rotate[8, 32](device)
+    np.testing.assert_array_equal(device.copy_to_host()[-1], np.roll(rows[0], -5 * 40))
