@@ -11,13 +11,14 @@ from pathlib import Path
 
 KERNELS = ["saxpy", "matmul", "reduce", "histogram", "stencil"]
 ROUNDS = 3
+SILENT = [(os.POSIX_SPAWN_OPEN, 2, os.devnull, os.O_WRONLY, 0)]
 
 
 def measure(command: list[str]) -> tuple[float, float]:
     """The least CPU seconds and peak MiB of a few runs."""
     usages = []
     for _ in range(ROUNDS):
-        _, status, usage = os.wait4(os.posix_spawn(command[0], command, os.environ), 0)
+        _, status, usage = os.wait4(os.posix_spawn(command[0], command, os.environ, file_actions=SILENT), 0)
         if status:
             sys.exit(f"{' '.join(command)} failed")
         usages.append((usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024))

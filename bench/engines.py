@@ -172,4 +172,4 @@ def measure_checker(options: Options) -> Iterator[Row]:
     table = subprocess.run([sys.executable, script, build], stdout=subprocess.PIPE, text=True, check=True).stdout
     for name, plain, checked, ratio, memory in re.findall(r"(\w+) \| (.+ s) \| (.+ s) \| (.+) \| (.+) \|", table):
         detail = f"check {checked}; interp {plain}; {memory} more"
-        yield Row("check", f"{name}: the checker's time over the interpreter's", float(ratio), "x", detail=detail)
+        yield Row("check", f"{name}: the checker's time over the interpreter's", float(ratio), "x", None, 10, detail)

@@ -4,7 +4,7 @@
 constexpr int kThreads = 256;
 
 __global__ void first_draft(const int* values, int* total) {
-  __shared__ volatile int sums[kThreads];
+  __shared__ int sums[kThreads];
   const int t = threadIdx.x;
   sums[t] = values[blockIdx.x * kThreads + t];
   __syncthreads();

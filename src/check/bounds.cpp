@@ -19,7 +19,8 @@ Bounds::Valid Bounds::find(const interp::MemoryAccess& access, uint64_t address)
 
 exec::Mask Bounds::refuse(const interp::MemoryAccess& access) {
   exec::Mask refused = 0;
-  Valid valid;
+  Valid valid = find(access, access.addresses[std::countr_zero(access.lanes)]);
+  if (access.lies_in(valid.address, valid.bytes)) return 0;
   for (const unsigned lane : exec::LanesOf(access.lanes)) {
     const uint64_t address = access.addresses[lane];
     if (address - valid.address >= valid.bytes) valid = find(access, address);

@@ -147,7 +147,7 @@ class Checker final : public exec::Observer {
       undefined_.access(block.undefined, access);
       if (space == Space::Local) return;
       races_.access(block.races, access);
-      if (access.op() != Op::Load) Convergence::note_store(block.convergence, step);
+      Convergence::note_access(block.convergence, access);
     });
     return allowed;
   }

@@ -3,22 +3,31 @@
 #include <algorithm>
 #include <utility>
 
-#include "interp/memory_access.hpp"
+#include "ir/cfg.hpp"
 
 namespace softwarp::check {
 
 using exec::LanesOf;
 using exec::Mask;
 
+namespace {
+
+void note(std::array<const ir::Inst*, exec::kWarpSize>& last, Mask lanes, const ir::Inst* inst) {
+  if (lanes == exec::kAllLanes) return last.fill(inst);
+  for (const unsigned lane : LanesOf(lanes)) last[lane] = inst;
+}
+
+}  // namespace
+
 void Convergence::BlockState::start(const exec::Block& block) {
   warps.assign(block.warp_count, {});
   for (auto& each : arrivals) each.clear();
 }
 
-void Convergence::note_store(BlockState& block, const exec::Step& step) {
-  auto& last = block.warps[step.warp.index].last_store;
-  if (step.lanes == exec::kAllLanes) return last.fill(&step.inst);
-  for (const unsigned lane : LanesOf(step.lanes)) last[lane] = &step.inst;
+void Convergence::note_access(BlockState& block, const interp::MemoryAccess& access) {
+  if (!access.is_shared() && access.op() == ir::Op::Load) return;
+  BlockState::WarpState& warp = block.warps[access.step.warp.index];
+  note(access.is_shared() ? warp.last_shared_access : warp.last_global_store, access.lanes, &access.step.inst);
 }
 
 void Convergence::note_suspension(BlockState& block, const exec::Step& step) {
@@ -28,6 +37,8 @@ void Convergence::note_suspension(BlockState& block, const exec::Step& step) {
 
 void Convergence::note_arrival(BlockState& block, const exec::Warp& warp, Mask lanes, unsigned barrier,
                                bool is_aligned) {
+  BlockState::WarpState& state = block.warps[warp.index];
+  for (auto* last : {&state.last_shared_access, &state.last_global_store}) note(*last, lanes, nullptr);
   block.arrivals[barrier].push_back({block.suspension, thread_of(warp, std::countr_zero(lanes)), lanes, is_aligned});
 }
 
@@ -64,19 +75,26 @@ void Convergence::report_absent_lanes(const BlockState& block, const exec::Warp&
               members & warp.live & ~came);
 }
 
-// Whether a store lies on a path from a barrier, without going round a loop.
-bool Convergence::follows(const ir::Inst* barrier, const ir::Inst* store) {
-  const auto [entry, is_new] = follows_.try_emplace({barrier, store});
+// Whether an access lies on a path from a barrier, without going round a loop.
+Convergence::Path Convergence::path_between(const ir::Inst* barrier, const ir::Inst* access) {
+  if (!access) return Path::None;
+  const auto [entry, is_new] = paths_.try_emplace({barrier, access}, Path::None);
   if (!is_new) return entry->second;
   const std::vector<ir::Block>& blocks = subject_.function.blocks;
+  const ir::Loops loops(subject_.function);
+  ir::BlockId loop = ir::kNoBlock;
   std::vector<bool> is_reached(blocks.size());
-  for (size_t b = 0; b < blocks.size(); ++b) {
-    const ir::Block& block = blocks[b];
-    if (store >= block.insts.data() && store <= &block.terminator()) return entry->second = is_reached[b];
-    if (!is_reached[b] && barrier != &block.terminator()) continue;
+  for (auto id = ir::BlockId(0); id < blocks.size(); id = ir::BlockId(id + 1)) {
+    const ir::Block& block = blocks[id];
+    if (access >= block.insts.data() && access <= &block.terminator()) {
+      if (is_reached[id]) entry->second = loops.contains(loop, id) ? Path::Straight : Path::OutOfLoop;
+      break;
+    }
+    if (barrier == &block.terminator()) loop = loops.header(id);
+    if (!is_reached[id] && barrier != &block.terminator()) continue;
     for (const ir::Edge& edge : block.edges) is_reached[edge.to] = true;
   }
-  return false;
+  return entry->second;
 }
 
 void Convergence::check_barrier(BlockState& state, const exec::Block& block, unsigned barrier, bool is_for_all) {
@@ -100,14 +118,18 @@ void Convergence::check_barrier(BlockState& state, const exec::Block& block, uns
   }
   arrivals.clear();
 
-  // A thread may return before a barrier, but not go round it and work on.
+  // A thread may return before a barrier, or leave its loop and write out a result, but not go round it and work on.
   for (unsigned w = 0; is_for_all && first.is_aligned && w < block.warp_count; ++w) {
     BlockState::WarpState& warp = state.warps[w];
     for (const unsigned lane : LanesOf(~block.warps[w].live & ~warp.excused)) {
-      const ir::Inst* store = warp.last_store[lane];
-      if (!store || !follows(first.barrier, store)) continue;
-      report(first, "threads go past a barrier that others wait at", "Later write, without the barrier,",
-             thread_of(block.warps[w], lane), store->site);
+      const ir::Inst* shared = warp.last_shared_access[lane];
+      const ir::Inst* store = warp.last_global_store[lane];
+      const ir::Inst* later = path_between(first.barrier, shared) != Path::None      ? shared
+                              : path_between(first.barrier, store) == Path::Straight ? store
+                                                                                     : nullptr;
+      if (!later) continue;
+      report(first, "threads go past a barrier that others wait at", "Later access, without the barrier,",
+             thread_of(block.warps[w], lane), later->site);
     }
     warp.excused = ~block.warps[w].live;
   }

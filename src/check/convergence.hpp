@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "check/reporter.hpp"
-#include "exec/observer.hpp"
+#include "interp/memory_access.hpp"
 
 namespace softwarp::check {
 
@@ -20,7 +20,9 @@ class Convergence {
   };
   struct BlockState {
     struct WarpState {
-      std::array<const ir::Inst*, exec::kWarpSize> last_store{};
+      // Since each lane's last barrier.
+      std::array<const ir::Inst*, exec::kWarpSize> last_shared_access{};
+      std::array<const ir::Inst*, exec::kWarpSize> last_global_store{};
       std::array<uint32_t, exec::kWarpSize> last_wait{};  // sites
       exec::Mask excused = 0;                             // lanes that exited, and have been looked at
     };
@@ -33,7 +35,7 @@ class Convergence {
 
   Convergence(const Subject& subject, Reporter& reporter) : subject_(subject), reporter_(reporter) {}
 
-  static void note_store(BlockState& block, const exec::Step& step);
+  static void note_access(BlockState& block, const interp::MemoryAccess& access);
   static void note_suspension(BlockState& block, const exec::Step& step);
   static void note_arrival(BlockState& block, const exec::Warp& warp, exec::Mask lanes, unsigned barrier,
                            bool is_aligned);
@@ -45,11 +47,12 @@ class Convergence {
  private:
   void report_mask(const exec::Warp& warp, unsigned lane, uint32_t site, exec::Mask members, const char* problem,
                    exec::Mask culprits);
-  bool follows(const ir::Inst* barrier, const ir::Inst* store);
+  enum class Path : uint8_t { None, Straight, OutOfLoop };
+  Path path_between(const ir::Inst* barrier, const ir::Inst* access);
 
   const Subject& subject_;
   Reporter& reporter_;
-  std::map<std::pair<const ir::Inst*, const ir::Inst*>, bool> follows_;
+  std::map<std::pair<const ir::Inst*, const ir::Inst*>, Path> paths_;
 };
 
 }  // namespace softwarp::check

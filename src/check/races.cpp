@@ -76,7 +76,7 @@ struct Races::Visit {
 
   // Of accesses that don't conflict, two that are far apart are enough: no thread is ordered after both and not after
   // the others, as long as it is barriers that order them.
-  void remember(ShadowPage& page, unsigned cell, Stamp now) const {
+  [[gnu::always_inline]] void remember(ShadowPage& page, unsigned cell, Stamp now) const {
     const auto is_superseded = [&](const Stamp& old) {
       return !block.ordering.unordered(old, warp, std::countr_zero(now.lanes));
     };
@@ -88,6 +88,43 @@ struct Races::Visit {
       if (distance(latest, now) >= distance(distant, now) || is_superseded(distant)) distant = latest;
     }
     latest = now;
+  }
+
+  // Neighbours with one address go together, unless they may race with each other.
+  Mask next_group(Mask lanes) const {
+    const uint64_t address = access.addresses[std::countr_zero(lanes)];
+    Mask left = lanes;
+    do left &= left - 1;
+    while (plane != kWrite && left && access.addresses[std::countr_zero(left)] == address);
+    return lanes ^ left;
+  }
+
+  // Most weak accesses meet only their own thread's, or those from before a barrier. This records the first lanes for
+  // as long as they do, and stay in one page. It returns the rest.
+  Mask pass_harmless(Mask left) const {
+    const uint64_t start = access.addresses[std::countr_zero(left)] / ShadowPage::kBytes * ShadowPage::kBytes;
+    ShadowPage& page = shadow.page(start);
+    page.fit(access.bytes);
+    if (page.planes() >> kStrongWrite || access.bytes != 1U << page.shift()) return left;
+    const unsigned shift = page.shift();
+    Stamp* const own = &page.at(plane, 0);
+    const Stamp* const writes = page.view(kWrite);
+    const Stamp* const reads[] = {page.view(kRead), page.view(kRead + 1)};
+    for (Stamp now = stamp; left; left ^= now.lanes) {
+      const uint64_t offset = access.addresses[std::countr_zero(left)] - start;
+      if (offset >= ShadowPage::kBytes) break;
+      now.lanes = next_group(left);
+      const auto is_harmless = [&](const Stamp& old) {
+        return !old.lanes || block.ordering.is_settled(old, warp) ||
+               (old.warp == now.warp && old.lanes == now.lanes && !(now.lanes & (now.lanes - 1)) &&
+                old.time != Stamp::kInFlight);
+      };
+      const unsigned cell = offset >> shift;
+      if (!is_harmless(writes[cell])) break;
+      if (plane == kWrite && !(is_harmless(reads[0][cell]) && is_harmless(reads[1][cell]))) break;
+      plane == kWrite || !own[cell].lanes ? void(own[cell] = now) : remember(page, cell, now);
+    }
+    return left;
   }
 };
 
@@ -123,14 +160,10 @@ void Races::access(BlockState& block, const MemoryAccess& access) {
     }
   }
 
-  // Neighbours with one address go together, unless they may race with each other.
-  for (Mask left = access.lanes; left;) {
+  for (Mask left = access.lanes; left && (is_strong || (left = visit.pass_harmless(left)));) {
     const uint64_t address = access.addresses[std::countr_zero(left)];
-    const Mask before = left;
-    do {
-      left &= left - 1;
-    } while (visit.plane != kWrite && left && access.addresses[std::countr_zero(left)] == address);
-    const Mask lanes = before ^ left;
+    const Mask lanes = visit.next_group(left);
+    left ^= lanes;
     if (visit.observes) visit.acquire(lanes, address);
     visit_cells(visit, lanes, address);
     if (visit.plane == kStrongWrite) visit.release(lanes, address);

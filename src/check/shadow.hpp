@@ -25,6 +25,8 @@ class ShadowPage {
     if (!(planes_ >> plane & 1)) add(plane);
     return stamps_[plane][cell];
   }
+  // A plane that does not exist reads as empty.
+  const Stamp* view(unsigned plane) const { return planes_ >> plane & 1 ? stamps_[plane].get() : kEmpty.data(); }
   void fit(unsigned access_bytes) {
     if (access_bytes < 1U << shift_) refine(std::countr_zero(access_bytes));
   }
@@ -35,6 +37,8 @@ class ShadowPage {
  private:
   void add(unsigned plane);
   void refine(unsigned shift);
+
+  static constexpr std::array<Stamp, kBytes> kEmpty{};
 
   uint8_t shift_ = 6;
   uint8_t planes_ = 0;

@@ -36,6 +36,22 @@ WrittenBytes* Undefined::written_bytes(BlockState& block, const MemoryAccess& ac
   return found ? (recent_[next_++ % recent_.size()] = std::move(found)).get() : nullptr;
 }
 
+// Deals with the usual accesses for the whole warp at once: loads from among written bytes, and dense stores.
+bool Undefined::settle_at_once(BlockState& block, const MemoryAccess& access) {
+  constexpr uint64_t kReach = 1024;
+  const uint64_t first = access.addresses[std::countr_zero(access.lanes)];
+  const auto start = reinterpret_cast<uint64_t>(access.pointer(first));
+  WrittenBytes* written = written_bytes(block, access, start);
+  if (!written || access.op() == Op::Atomic) return false;
+  if (access.is_dense()) {
+    const uint64_t bytes = uint64_t{access.bytes} * exec::kWarpSize;
+    if (!written->holds(start + bytes - 1)) return false;
+    if (access.op() == Op::Store) written->write_range(start, bytes);
+    return written->written_from(start, bytes) == bytes;
+  }
+  return access.op() == Op::Load && access.lies_in(first, written->written_from(start, kReach));
+}
+
 void Undefined::access(BlockState& block, const MemoryAccess& access) {
   const bool is_global = access.mode.space == Space::Global;
   const bool has_stored = !block.stored.empty() && (access.is_shared() || access.mode.space == Space::Local);
@@ -43,6 +59,7 @@ void Undefined::access(BlockState& block, const MemoryAccess& access) {
   for (const ir::Value value : std::span(access.step.inst.args).subspan(2)) {
     tainted |= block.warps[access.step.warp.index].lanes(value);
   }
+  if (!tainted && !has_stored && access.lanes && settle_at_once(block, access)) return;
   WrittenBytes* written = nullptr;
   uint64_t untracked_page = UINT64_MAX;  // allocations start on such pages, at least outside the heap
   for (const unsigned lane : LanesOf(access.lanes)) {

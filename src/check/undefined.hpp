@@ -32,6 +32,7 @@ class Undefined {
 
  private:
   WrittenBytes* written_bytes(BlockState& block, const interp::MemoryAccess& access, uint64_t address);
+  bool settle_at_once(BlockState& block, const interp::MemoryAccess& access);
   void load(BlockState& block, const interp::MemoryAccess& access, unsigned lane, uint32_t unwritten);
   uint32_t store(BlockState& block, const interp::MemoryAccess& access, unsigned lane);
   void report(const exec::Step& step, unsigned lane, const Origin& origin, const char* use);

@@ -1,6 +1,7 @@
 #include "check/unwritten.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <map>
 #include <mutex>
@@ -36,6 +37,15 @@ uint32_t WrittenBytes::with_pattern(uint64_t offset, unsigned bytes, uint32_t mi
     missing &= ~(0xfU << (at % 32 / 4 * 4) >> offset % 32);
   }
   return missing;
+}
+
+uint64_t WrittenBytes::written_from(uint64_t at, uint64_t most) const {
+  const uint64_t start = at - address();
+  uint64_t end = start;
+  // No bit past the last byte is set.
+  do end += std::countr_one(bits_[end / 32] >> end % 32);
+  while (end % 32 == 0 && end - start < most && bits_[end / 32] & 1);
+  return std::min(end - start, most);
 }
 
 void WrittenBytes::write_range(uint64_t at, uint64_t bytes) {

@@ -29,6 +29,8 @@ class WrittenBytes {
     const uint64_t offset = at - address();
     bits_[offset / 32] = (bits_[offset / 32] | first(bytes) << offset % 32) & ~(undefined << offset % 32);
   }
+  // How many bytes in a row from here are known to be written, up to `most`.
+  uint64_t written_from(uint64_t at, uint64_t most) const;
   // Any range, as far as it lies in here.
   void write_range(uint64_t at, uint64_t bytes);
 

@@ -22,6 +22,22 @@ struct MemoryAccess {
   const std::byte* pointer(uint64_t address) const {
     return is_shared() ? step.warp.block->shared + address : reinterpret_cast<const std::byte*>(address);
   }
+  // Where all 32 lanes take part and lie side by side, in order.
+  bool is_dense() const {
+    uint64_t strays = ~lanes;
+    for (unsigned lane = 1; lane < exec::kWarpSize; ++lane) strays |= addresses[lane] - addresses[lane - 1] - bytes;
+    return !strays;
+  }
+  // Whether the lanes all lie in a range, aligned. Lanes that take no part count too, which makes it quick.
+  bool lies_in(uint64_t first, uint64_t size) const {
+    uint64_t signs = size - bytes;
+    uint64_t bits = 0;
+    for (const uint64_t address : addresses) {
+      signs |= (address - first) | (size - bytes - (address - first));
+      bits |= address;
+    }
+    return !(signs >> 63) && !(bits & (bytes - 1));
+  }
   // Of a generic access: makes this the global part, and returns the part in shared memory.
   MemoryAccess split_off_shared();
 };

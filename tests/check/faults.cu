@@ -383,8 +383,10 @@ CASE(barrier_in_branch, 1, 64) {
 
 CASE(barrier_in_uneven_loop, 1, 64) {
   if (b.in[t] > 60) return;
+  __shared__ volatile int own[64];
+  own[t] = t;
   for (int i = 0; i < b.in[faulty ? t / 32 : 1]; ++i) __syncthreads();  // finds divergent-barrier
-  b.out[t] = t;                                                         // and
+  b.out[t] = own[t];                                                    // and
 }
 
 CASE(barriers_in_both_branches, 1, 64) {

@@ -97,7 +97,8 @@ Values AccessPart::laid_out_pointers() const {
 void AccessPart::prefetch() const {
   constexpr int64_t kDistance = 256;
   constexpr unsigned kLine = 64;
-  if (!e.plan.prefetches[e.current()] || layout.access.space != ir::Space::Global || count > 1 || !has_stride(bytes)) return;
+  if (!e.plan.prefetches[e.current()] || layout.access.space != ir::Space::Global || count > 1 || !has_stride(bytes))
+    return;
   for (unsigned at = -first_lane_ * bytes % kLine; at < e.lanes * bytes; at += kLine) {
     // For reading, into every level of the data cache.
     e.CreateIntrinsic(llvm::Intrinsic::prefetch, {e.getPtrTy()},
