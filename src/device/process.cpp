@@ -8,6 +8,7 @@
 
 #include "device/checking.hpp"
 #include "device/context.hpp"
+#include "device/engine/compile_queue.hpp"
 #include "device/properties.hpp"
 
 namespace softwarp::device {
@@ -64,6 +65,7 @@ void finish_at_exit() {
     if (!is_idle) std::this_thread::sleep_for(1ms);
   }
   checking::report_leaks(nullptr);
+  finish_compiling();
 }
 
 HostThread& this_thread() {

@@ -55,7 +55,7 @@ void ContextServices::record_fault(const std::exception& error) {
   CUresult none = CUDA_SUCCESS;
   if (!fault_.compare_exchange_strong(none, result_of(error))) return;
   flush_output();
-  if (*error.what()) report(error.what());
+  if (*error.what()) report(dynamic_cast<const std::bad_alloc*>(&error) ? "out of host memory" : error.what());
 }
 
 }  // namespace softwarp::device

@@ -21,7 +21,8 @@ namespace softwarp::jit {
 namespace {
 
 constexpr size_t kHugeKernel = 50'000;
-constexpr size_t kMaxKernel = 500'000;  // whose spills still fit a thread's stack
+constexpr size_t kHugeBlockCount = 10'000;  // of LLVM's
+constexpr size_t kMaxKernel = 500'000;      // whose spills still fit a thread's stack
 constexpr const char* kTriple = "x86_64-unknown-linux-gnu";
 
 // Our scheduler has chosen the order, and LLVM's would undo it. This LLVM is ours alone, so its options are too.
@@ -103,8 +104,6 @@ std::string generate(const Plan& plan, Output output) {
   require_llvm();
   // Making one takes longer than compiling a small kernel does.
   thread_local const std::unique_ptr<llvm::TargetMachine> machine = make_machine();
-  // The good register allocator takes more than linear time.
-  machine->setOptLevel(plan.instructions > kHugeKernel ? llvm::CodeGenOptLevel::None : llvm::CodeGenOptLevel::Less);
   llvm::LLVMContext context;
   context.setDiscardValueNames(true);
   llvm::Module module("softwarp", context);
@@ -126,6 +125,9 @@ std::string generate(const Plan& plan, Output output) {
   sharing.run(module);
   if (!plan.machine.has_avx512) widen_predicates(kernel);
 
+  // The good register allocator, and the passes on loops, take more than linear time.
+  const bool is_huge = plan.instructions > kHugeKernel || kernel.size() > kHugeBlockCount;
+  machine->setOptLevel(is_huge ? llvm::CodeGenOptLevel::None : llvm::CodeGenOptLevel::Less);
   llvm::SmallVector<char> code;
   llvm::raw_svector_ostream stream(code);
   llvm::legacy::PassManager passes;

@@ -1,9 +1,9 @@
-"""Compares llama.cpp's CUDA back end, on Softwarp, with its CPU back end, on GPT-2 in Q4_K.
+"""Compares llama.cpp's CUDA back end, on Softwarp, with its CPU back end, on SmolLM2-135M in Q4_K.
 
     python tests/clients/llama.py PREFIX FOLDER
 
 PREFIX holds bin/llama-bench and the rest of a CUDA build. The model is downloaded and converted into FOLDER, once.
-GPT-2's rows are all multiples of 256, as Q4_K needs. `softwarp` must be on the path.
+`softwarp` must be on the path.
 """
 
 import argparse
@@ -18,48 +18,65 @@ import time
 from pathlib import Path
 
 TEXT = Path("/usr/share/common-licenses/Apache-2.0")
-TENSORS = {"wte": "token_embd", "wpe": "position_embd", "ln_f": "output_norm"}
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+# Q4_K needs rows that are multiples of 256, so the model is widened with zeros, which leaves its function as it is.
+WIDER = {576: 768, 192: 256}
+HEAD = 64
+TENSORS = {"embed_tokens": "token_embd", "norm": "output_norm"}
 LAYER_TENSORS = {
-    "ln_1": "attn_norm",
-    "attn.c_attn": "attn_qkv",
-    "attn.c_proj": "attn_output",
-    "ln_2": "ffn_norm",
-    "mlp.c_fc": "ffn_up",
-    "mlp.c_proj": "ffn_down",
+    "input_layernorm": "attn_norm",
+    "self_attn.q_proj": "attn_q",
+    "self_attn.k_proj": "attn_k",
+    "self_attn.v_proj": "attn_v",
+    "self_attn.o_proj": "attn_output",
+    "post_attention_layernorm": "ffn_norm",
+    "mlp.gate_proj": "ffn_gate",
+    "mlp.up_proj": "ffn_up",
+    "mlp.down_proj": "ffn_down",
 }
 
 
 def convert(path):
     import gguf
+    import ml_dtypes  # noqa: F401  (gives numpy the weights' bfloat16)
+    import numpy as np
     from huggingface_hub import snapshot_download
     from safetensors.numpy import load_file
 
     files = ["config.json", "model.safetensors", "vocab.json", "merges.txt"]
-    source = Path(snapshot_download("openai-community/gpt2", allow_patterns=files))
+    source = Path(snapshot_download(MODEL, allow_patterns=files))
     config = json.loads((source / "config.json").read_text())
-    writer = gguf.GGUFWriter(path, "gpt2")
-    writer.add_block_count(config["n_layer"])
-    writer.add_context_length(config["n_positions"])
-    writer.add_embedding_length(config["n_embd"])
-    writer.add_feed_forward_length(4 * config["n_embd"])
-    writer.add_head_count(config["n_head"])
-    writer.add_layer_norm_eps(config["layer_norm_epsilon"])
+    width = WIDER[config["hidden_size"]]
+    dilution = config["hidden_size"] / width  # of a mean of squares
+    writer = gguf.GGUFWriter(path, "llama")
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_embedding_length(width)
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_head_count(width // HEAD)
+    writer.add_head_count_kv(WIDER[config["num_key_value_heads"] * HEAD] // HEAD)
+    writer.add_layer_norm_rms_eps(config["rms_norm_eps"] * dilution)
+    writer.add_rope_freq_base(config["rope_theta"])
     vocabulary = json.loads((source / "vocab.json").read_text())
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("gpt-2")
+    writer.add_tokenizer_pre("smollm")
     writer.add_token_list(sorted(vocabulary, key=vocabulary.get))
     writer.add_token_merges((source / "merges.txt").read_text().splitlines()[1:])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
 
     names = dict(TENSORS)
-    for layer in range(config["n_layer"]):
-        names |= {f"h.{layer}.{old}": f"blk.{layer}.{new}" for old, new in LAYER_TENSORS.items()}
-    for name, tensor in load_file(source / "model.safetensors").items():
-        stem, kind = name.rsplit(".", 1)
-        if stem in names:
-            # The layers' matrices are stored with inputs as rows.
-            writer.add_tensor(f"{names[stem]}.{kind}", tensor.T.copy() if stem.startswith("h.") else tensor)
+    for layer in range(config["num_hidden_layers"]):
+        names |= {f"layers.{layer}.{old}": f"blk.{layer}.{new}" for old, new in LAYER_TENSORS.items()}
+    for key, stored in load_file(source / "model.safetensors").items():
+        name = names[key.removeprefix("model.").removesuffix(".weight")]
+        tensor = np.pad(stored.astype(np.float32), [(0, WIDER.get(size, size) - size) for size in stored.shape])
+        if name.endswith("norm"):
+            tensor *= dilution**0.5
+        if name.endswith(("attn_q", "attn_k")):
+            # llama.cpp rotates neighbours, where the original pairs a head's two halves.
+            tensor = tensor.reshape(-1, 2, HEAD // 2, width).swapaxes(1, 2).reshape(tensor.shape)
+        writer.add_tensor(f"{name}.weight", tensor)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
@@ -92,7 +109,7 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     options = parser.parse_args()
-    tools, model = options.prefix / "bin", options.folder / "gpt2-q4_k.gguf"
+    tools, model = options.prefix / "bin", options.folder / "smollm2-q4_k.gguf"
     options.folder.mkdir(parents=True, exist_ok=True)
     cache = tempfile.TemporaryDirectory()
 
@@ -119,7 +136,7 @@ def main():
         text, log, took = llama("llama-completion", *common, *prompt, "-n", 16)
         print(f"{name}: {re.search('offloaded .* layers', log)[0]}; wrote {text.strip()!r} in {took}", flush=True)
         text, log, took = llama(
-            "llama-perplexity", *common, "-f", TEXT, "-c", 256, "-b", 256, "--chunks", 2, "--no-warmup"
+            "llama-perplexity", *common, "-f", TEXT, "-c", 256, "-b", 256, "--chunks", 4, "--no-warmup"
         )
         perplexities.append(float(re.search(r"PPL = ([\d.]+)", text + log)[1]))
         print(f"{name}: perplexity {perplexities[-1]} in {took}", flush=True)

@@ -25,6 +25,7 @@ TEST(JitPasses, GiveWhatTheCasesSay) {
       {"tabulate", on_kernel<tabulate>},
       {"settle_flushing", on_kernel<settle_flushing>},
       {"merge_loads", with_analysis<merge_loads>},
+      {"count_rounds", with_analysis<count_rounds>},
       {"scalarize", with_analysis<scalarize>},
       {"simplify", [](Unit& unit) { ir::simplify(unit.functions[0], {.keeps_blocks = true}); }},
   });

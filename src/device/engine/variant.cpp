@@ -1,9 +1,5 @@
 #include "device/engine/variant.hpp"
 
-#include <condition_variable>
-#include <deque>
-
-#include "device/engine/thread_pool.hpp"
 #include "interp/interpreter.hpp"
 #include "ir/float_environment.hpp"
 #include "support/demangle.hpp"
@@ -19,36 +15,6 @@ constexpr double kCompileKernel = 10e6;
 constexpr double kCompileInstruction = 150e3;
 // A guess at how often a kernel with loops repeats itself, before any of it has run.
 constexpr double kLoopRounds = 64;
-
-// One thread compiles in the background, in the order asked, and skips what nobody holds any more.
-class CompileQueue {
- public:
-  static void add(std::function<void()> task) {
-    static CompileQueue& queue = *new CompileQueue;
-    const std::lock_guard lock(queue.mutex_);
-    queue.tasks_.push_back(std::move(task));
-    queue.added_.notify_one();
-  }
-
- private:
-  CompileQueue() {
-    start_thread("softwarp-jit", [this] {
-      for (;;) take()();
-    });
-  }
-
-  std::function<void()> take() {
-    std::unique_lock lock(mutex_);
-    added_.wait(lock, [&] { return !tasks_.empty(); });
-    std::function<void()> task = std::move(tasks_.front());
-    tasks_.pop_front();
-    return task;
-  }
-
-  std::mutex mutex_;
-  std::condition_variable added_;
-  std::deque<std::function<void()>> tasks_;
-};
 
 }  // namespace
 
@@ -109,15 +75,19 @@ void Variant::account(const exec::Code& code, std::chrono::nanoseconds time, uin
   if (foreseen > kLoadFromCache) consult_cache();
   const double cost = kCompileKernel + kCompileInstruction * double(kernel_->instructions());
   if (compiled_ || foreseen < cost / 2 || is_queued_.exchange(true)) return;
-  CompileQueue::add([weak = weak_from_this()] {
-    const std::shared_ptr<Variant> self = weak.lock();
-    try {
-      if (self) self->compile();
-    } catch (const std::exception& error) {
-      report(fmt::format("kernel {} stays in the interpreter: {}", demangle(self->kernel_->function().name),
-                         error.what()));
-    }
-  });
+  queue_compilation(weak_from_this());
+}
+
+void Variant::compile_in_background() noexcept {
+  try {
+    compile();
+  } catch (const std::exception& error) {
+    report(fmt::format("kernel {} stays in the interpreter: {}", demangle(kernel_->function().name), error.what()));
+  }
+}
+
+std::chrono::nanoseconds Variant::worth() const {
+  return std::chrono::nanoseconds(settings().cache ? interpreted_nanoseconds_.load() : 0);
 }
 
 }  // namespace softwarp::device

@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 
+#include "device/engine/compile_queue.hpp"
 #include "device/engine/grid.hpp"
 #include "jit/compiler.hpp"
 
@@ -33,7 +34,7 @@ class PreparedKernel {
 
 // A kernel for the launches that can share compiled code. Under the auto engine it is interpreted until the time spent
 // and foreseen would pay for compiling it, which then goes on in the background.
-class Variant final : public CodeChoice, public std::enable_shared_from_this<Variant> {
+class Variant final : public CodeChoice, public CompileTask, public std::enable_shared_from_this<Variant> {
  public:
   Variant(std::shared_ptr<PreparedKernel> kernel, const jit::Specialization& specialization)
       : kernel_(std::move(kernel)), specialization_(specialization) {}
@@ -45,6 +46,8 @@ class Variant final : public CodeChoice, public std::enable_shared_from_this<Var
 
   const exec::Code& current() override;
   void account(const exec::Code& code, std::chrono::nanoseconds time, uint64_t blocks, uint64_t left) override;
+  void compile_in_background() noexcept override;
+  std::chrono::nanoseconds worth() const override;
 
  private:
   void consult_cache();

@@ -10,8 +10,11 @@
 namespace softwarp::ir {
 namespace {
 
-// Inlining one function may add this many instructions to a kernel.
+// Inlining one function may add this many instructions to a kernel, and far fewer once all have added kMuchAdded.
 constexpr size_t kInliningBudget = 8000;
+constexpr size_t kSmallBudget = 100;
+constexpr size_t kMuchAdded = 30'000;
+constexpr size_t kJoinedCallSize = 40;
 constexpr Access kStackAccess{.space = Space::Local, .internal = true};
 
 uint32_t align_up(uint32_t value, uint32_t alignment) { return (value + alignment - 1) / alignment * alignment; }
@@ -34,6 +37,7 @@ std::vector<bool> choose_joined(const Unit& unit) {
   std::vector<State> states(count);
   std::vector<bool> joined(count);
   std::vector<std::pair<size_t, size_t>> path{{0, 0}};
+  size_t added = 0;
   while (!path.empty()) {
     auto& [f, next] = path.back();
     states[f] = State::Open;
@@ -43,8 +47,10 @@ std::vector<bool> choose_joined(const Unit& unit) {
       if (states[callee] == State::New) path.emplace_back(callee, 0);
       continue;
     }
-    for (const size_t callee : callees[f]) sizes[f] += joined[callee] ? 0 : sizes[callee];
-    if (calls[f] > 1 && sizes[f] * (calls[f] - 1) > kInliningBudget) joined[f] = true;
+    for (const size_t callee : callees[f]) sizes[f] += joined[callee] ? kJoinedCallSize : sizes[callee];
+    const size_t growth = calls[f] > 1 ? sizes[f] * (calls[f] - 1) : 0;
+    if (growth > (added < kMuchAdded ? kInliningBudget : kSmallBudget)) joined[f] = true;
+    if (!joined[f]) added += growth;
     states[f] = State::Done;
     path.pop_back();
   }
@@ -140,6 +146,9 @@ class Linker {
     const size_t first_variable = out_.variables.size();
     for (const Type type : source.variables) out_.new_variable(type);
     const Variable entry_stack = out_.new_variable(Type::B32);
+    const bool moves_stack = std::ranges::any_of(source.blocks, [](const Block& block) {
+      return std::ranges::count(block.insts, Op::StackRestore, &Inst::op) > 0;
+    });
     std::vector<BlockId> blocks{copy.entry};
     while (blocks.size() < source.blocks.size()) blocks.push_back(out_.new_block());
 
@@ -164,7 +173,7 @@ class Linker {
           case Op::Call: copy_call(copy, source.blocks[b], inst, std::move(args)); break;
           case Op::Return:
             for (size_t i = 0; i < args.size(); ++i) builder_.write(copy.results[i], args[i]);
-            builder_.write(stack_pointer_, builder_.read(entry_stack));
+            if (moves_stack) builder_.write(stack_pointer_, builder_.read(entry_stack));
             builder_.jump(copy.exit);
             break;
           default: {

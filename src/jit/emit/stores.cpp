@@ -20,7 +20,10 @@ class Storer : AccessPart {
     }
   }
 
-  bool is_scattered() const { return !index() && !(count == 1 && has_stride(bytes)) && !has_stride(0); }
+  bool is_scattered() const {
+    if (index()) return !(may_test_stride() && count == 1) && !goes_lane_by_lane();
+    return !(count == 1 && has_stride(bytes)) && !has_stride(0);
+  }
 
   void run() {
     fence_if_ordered();
@@ -44,8 +47,8 @@ class Storer : AccessPart {
       return Values();
     };
     parts[0].fence_if_ordered();
-    e.either(e.CreateICmpEQ(lanes, e.getInt32(exec::kAllLanes)), Odds::Likely, in_pieces,
-             [&] { return store_in_turn(parts, lanes), Values(); });
+    Value* fits_pieces = parts[0].index() ? e.getFalse() : e.CreateICmpEQ(lanes, e.getInt32(exec::kAllLanes));
+    e.either(fits_pieces, Odds::Likely, in_pieces, [&] { return store_in_turn(parts, lanes), Values(); });
     parts[0].fence_if_ordered();
   }
 
@@ -79,9 +82,10 @@ class Storer : AccessPart {
     choose(e.all(active), Odds::Likely, &Storer::store_whole, &Storer::store_masked);
   }
 
+  bool goes_lane_by_lane() const { return bytes * count >= 16 && !e.plan.is_large; }
+
   void store_indexed() {
-    const unsigned size = bytes * count;
-    if (size < 16 || e.plan.is_large) return scatter();
+    if (!goes_lane_by_lane()) return scatter();
     if (has_quads()) return store_quads(scalar_pointers(e.scratch(1)));
     std::vector<std::vector<int>> of_lanes(e.lanes);
     for (unsigned at = 0; at < e.lanes * count; ++at)
