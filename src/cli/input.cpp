@@ -77,7 +77,12 @@ std::vector<Unit> read_units(const std::string& path, std::optional<size_t> only
   const bool is_one_module =
       modules.size() == 1 && modules[0].copies == 1 && modules[0].line != 0 && target && has_line_feeds;
   if (path.ends_with(".ptx") && findings.images == 0 && !is_utf16(contents) && (modules.empty() || is_one_module)) {
-    modules = {{.text = std::string(image::until_nul(contents)), .line = 1, .target = target}};
+    const std::string_view text = image::until_nul(contents);
+    if (contents.find_first_not_of(std::string_view("\0 \t\r\n", 5), text.size()) != std::string::npos) {
+      fail(Failure::InvalidInput, "{}:{}: the text goes on after a NUL byte; 'softwarp extract' may repair it", path,
+           std::ranges::count(text, '\n') + 1);
+    }
+    modules = {{.text = std::string(text), .line = 1, .target = target}};
   }
   if (modules.empty()) fail_for_no_ptx(path, contents, findings);
   if (only_module > modules.size())

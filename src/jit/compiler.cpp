@@ -50,10 +50,6 @@ std::unique_ptr<exec::Code> compile(const ir::Function& kernel, const Specializa
   return code;
 }
 
-std::string final_ir(const ir::Function& kernel, const Specialization& specialization) {
-  return ir::print(plan_kernel(kernel, specialization, target().machine).function);
-}
-
 std::string assembly(const ir::Function& kernel, const Specialization& specialization) {
   return generate(plan_kernel(kernel, specialization, target().machine), Output::Assembly);
 }

@@ -29,8 +29,7 @@ std::unique_ptr<exec::Code> load_cached(const ir::Function& kernel, const Specia
 // Also stores it in the cache.
 std::unique_ptr<exec::Code> compile(const ir::Function& kernel, const Specialization& specialization);
 
-// For people to read: the IR from which machine code is made, and that code.
-std::string final_ir(const ir::Function& kernel, const Specialization& specialization);
+// For people to read.
 std::string assembly(const ir::Function& kernel, const Specialization& specialization);
 
 }  // namespace softwarp::jit

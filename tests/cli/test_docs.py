@@ -5,24 +5,27 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import call, softwarp
+from conftest import BUILD, call, softwarp
 
 DOCS = Path(__file__).parents[2] / "docs"
 PAGE = (DOCS / "cli.md").read_text()
 
 
-def test_each_command_that_the_manual_shows():
+@pytest.mark.parametrize(("page", "least"), [("cli.md", 10), ("../examples/README.md", 4)])
+def test_each_command_that_the_manual_shows(page, least):
     """In order, in one folder. Each line of output that is shown must appear, with ... standing for any text."""
-    steps = re.findall(r"^\$ (.*)\n((?:[^$`].*\n|\n)*)", PAGE, re.MULTILINE)
-    assert len(steps) > 10
+    Path("build").symlink_to(BUILD)
+    steps = re.findall(r"^\$ (.*)\n((?:[^$`].*\n|\n)*)", (DOCS / page).read_text(), re.MULTILINE)
+    assert len(steps) >= least
     for command, shown in steps:
         result = subprocess.run(["bash", "-c", command], capture_output=True, text=True, timeout=120)
         if "gpu" in command and "cannot load NVIDIA's driver" in result.stderr:
             continue
-        assert result.returncode == (1 if " differ" in shown else 0), command + "\n" + result.stderr
+        output = result.stdout + result.stderr
+        assert result.returncode == (" differ" in shown or "1 finding" in shown), command + "\n" + output
         for line in shown.splitlines():
             pattern = ".*".join(re.escape(part) for part in line.split("..."))
-            assert re.search(f"^{pattern}$", result.stdout, re.MULTILINE), command + "\n" + result.stdout
+            assert re.search(f"^{pattern}$", output, re.MULTILINE), command + "\n" + output
 
 
 @pytest.mark.parametrize(

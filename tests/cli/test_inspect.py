@@ -50,6 +50,11 @@ def test_a_ptx_file_with_other_line_ends(line_end):
     assert survey("saved.ptx") == survey("kernels.ptx")
 
 
+def test_a_nul_does_not_hide_the_rest_of_a_file():
+    Path("cut.ptx").write_text(PTX.replace("// unpack", "\0// unpack"))
+    assert "cut.ptx:36: the text goes on after a NUL" in refusal("inspect", "cut.ptx")
+
+
 def test_files_without_ptx():
     Path("wide.ptx").write_text(PTX, encoding="utf-16")
     assert "UTF-16" in refusal("inspect", "wide.ptx")
