@@ -50,7 +50,7 @@ std::shared_ptr<Context> Context::open(CUdevice device, unsigned flags, Key key)
 }
 
 void Context::close() {
-  for (std::vector<Point> work; !(work = unfinished_work()).empty();) wait_unlocked(work);
+  drain();
   if (!is_published()) return;
   services_->flush_output();
   // Another thread may be about to push more, which must not run.
@@ -75,6 +75,12 @@ std::shared_ptr<Context> Context::current_even_if_failed() {
 std::shared_ptr<Context> Context::current() {
   auto context = current_even_if_failed();
   context->check_health();
+  return context;
+}
+
+std::shared_ptr<Context> Context::current_for_allocation() {
+  auto context = current();
+  Capture::refuse_unsafe_call();
   return context;
 }
 
@@ -128,12 +134,18 @@ void Context::synchronize() {
   wait(unfinished_work());
 }
 
-void Context::drain_all() {
+void Context::drain() {
+  for (std::vector<Point> work; !(work = unfinished_work()).empty();) wait_unlocked(work);
+}
+
+void Context::drain_all() { wait_unlocked(all_unfinished_work()); }
+
+std::vector<Point> Context::all_unfinished_work() {
   std::vector<Point> points;
   for (const auto& context : all()) {
     for (Point& point : context->unfinished_work()) points.push_back(std::move(point));
   }
-  wait_unlocked(points);
+  return points;
 }
 
 const std::vector<Point>& Context::gates() {
@@ -181,7 +193,10 @@ CUcontext PrimaryContext::retain() {
 
 void PrimaryContext::release() {
   require(references_ > 0, CUDA_ERROR_INVALID_CONTEXT);
-  if (--references_ == 0) reset();
+  if (--references_ > 0) return;
+  if (const auto context = Context::find(handle_)) context->drain();
+  // Another thread may have retained it during that wait.
+  if (references_ == 0) reset();
 }
 
 void PrimaryContext::reset() {

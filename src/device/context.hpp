@@ -24,6 +24,8 @@ class Context final : public Named<Context, CUcontext, CUDA_ERROR_INVALID_CONTEX
   // The top of this thread's stack.
   static std::shared_ptr<Context> current();
   static std::shared_ptr<Context> current_even_if_failed();
+  // Refuses, if a capture forbids what its graph would not replay.
+  static std::shared_ptr<Context> current_for_allocation();
   static const std::vector<std::shared_ptr<Context>>& all();
 
   CUdevice device() const { return device_; }
@@ -47,6 +49,8 @@ class Context final : public Named<Context, CUcontext, CUDA_ERROR_INVALID_CONTEX
   // Waits, and catches up.
   void wait(const std::vector<Point>& points);
   void synchronize();
+  // Waits until it has no work, and says nothing of faults.
+  void drain();
   // Waits for every context's work, which may be using something that is about to go.
   static void drain_all();
 
@@ -56,6 +60,7 @@ class Context final : public Named<Context, CUcontext, CUDA_ERROR_INVALID_CONTEX
 
   void note_work(const std::shared_ptr<Queue>& queue, bool is_blocking);
   std::vector<Point> unfinished_work(bool blocking_only = false);
+  static std::vector<Point> all_unfinished_work();
 
   // It means nothing here, but clients read it back.
   CUfunc_cache cache_config = CU_FUNC_CACHE_PREFER_NONE;

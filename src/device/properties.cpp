@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <optional>
+#include <sstream>
+#include <vector>
 
 #include "device/memory/address_space.hpp"
 #include "device/status.hpp"
@@ -34,18 +37,56 @@ Architecture find_architecture(unsigned number) {
   return found;
 }
 
-// CUDA_VISIBLE_DEVICES counts up to its first entry that is not a device. Ours are alike, so their order is no matter.
-int count_visible_devices() {
-  const int present = static_cast<int>(settings().devices);
-  const char* list = std::getenv("CUDA_VISIBLE_DEVICES");
-  if (!list) return present;
-  int count = 0;
-  for (char* end = nullptr; count < present; list = end + (*end == ',')) {
-    const long index = std::strtol(list, &end, 10);
-    if (end == list || index < 0 || index >= present) break;
-    ++count;
+CUuuid uuid_of(int number) {
+  CUuuid uuid{"Softwarp-device"};
+  uuid.bytes[sizeof uuid.bytes - 1] = static_cast<char>(number);
+  return uuid;
+}
+
+std::string uuid_text(int number) {
+  std::string text = "GPU";
+  const CUuuid uuid = uuid_of(number);
+  for (size_t i = 0; i < sizeof uuid.bytes; ++i) {
+    const bool starts_group = i == 0 || (i >= 4 && i <= 10 && i % 2 == 0);
+    text += fmt::format("{}{:02x}", starts_group ? "-" : "", static_cast<unsigned char>(uuid.bytes[i]));
   }
-  return count;
+  return text;
+}
+
+// An entry is a device's number, or as much of its UUID as tells it from the others.
+std::optional<int> find_device(const std::string& entry, int present) {
+  char* end = nullptr;
+  const long index = std::strtol(entry.c_str(), &end, 10);
+  std::vector<int> matches;
+  for (int number = 0; number < present; ++number) {
+    if (entry.starts_with("GPU-") ? uuid_text(number).starts_with(entry) : end != entry.c_str() && index == number) {
+      matches.push_back(number);
+    }
+  }
+  return matches.size() == 1 ? std::optional(matches[0]) : std::nullopt;
+}
+
+// CUDA_VISIBLE_DEVICES counts up to its first entry that is not another device.
+std::vector<int> read_visible_devices() {
+  const int present = static_cast<int>(settings().devices);
+  std::vector<int> visible;
+  if (const char* list = std::getenv("CUDA_VISIBLE_DEVICES")) {
+    std::istringstream entries(list);
+    for (std::string entry; std::getline(entries, entry, ',');) {
+      const auto number = find_device(entry, present);
+      if (!number || std::ranges::count(visible, *number)) break;
+      visible.push_back(*number);
+    }
+  } else {
+    for (int number = 0; number < present; ++number) visible.push_back(number);
+  }
+  return visible;
+}
+
+// The number that each device of this process has among all the machine's.
+const std::vector<int>& visible_devices() {
+  static const auto& devices = *new std::vector<int>(read_visible_devices());
+  return devices;
 }
 
 }  // namespace
@@ -55,10 +96,7 @@ const Architecture& architecture() {
   return current;
 }
 
-int device_count() {
-  static const int count = count_visible_devices();
-  return count;
-}
+int device_count() { return static_cast<int>(visible_devices().size()); }
 
 CUdevice check_device(CUdevice device) {
   require(device >= 0 && device < device_count(), CUDA_ERROR_INVALID_DEVICE);
@@ -66,6 +104,8 @@ CUdevice check_device(CUdevice device) {
 }
 
 std::string device_name() { return "Softwarp CPU device"; }
+
+CUuuid device_uuid(CUdevice device) { return uuid_of(visible_devices()[check_device(device)]); }
 
 uint32_t processor_count() {
   // Grids that are sized by this share out evenly, and cooperative ones of a fixed, modest size fit.
@@ -107,7 +147,7 @@ int device_attribute(CUdevice_attribute attribute, CUdevice device) {
     case CU_DEVICE_ATTRIBUTE_MAX_ACCESS_POLICY_WINDOW_SIZE: return limits.number >= 80 ? (128 << 20) - 4096 : 0;
     case CU_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT:
     case CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO: return 2;
-    case CU_DEVICE_ATTRIBUTE_PCI_BUS_ID: return device + 1;
+    case CU_DEVICE_ATTRIBUTE_PCI_BUS_ID: return visible_devices()[device] + 1;
     case CU_DEVICE_ATTRIBUTE_MULTI_GPU_BOARD_GROUP_ID: return device;
     case CU_DEVICE_ATTRIBUTE_NUMA_ID: return -1;
     case CU_DEVICE_ATTRIBUTE_MAX_PITCH: return INT32_MAX;
@@ -186,6 +226,10 @@ int device_attribute(CUdevice_attribute attribute, CUdevice device) {
     case CU_DEVICE_ATTRIBUTE_MEM_SYNC_DOMAIN_COUNT: return 1;
     default: require(attribute > 0 && attribute < CU_DEVICE_ATTRIBUTE_MAX); return 0;
   }
+}
+
+bool is_within(size_t size, CUdevice_attribute limit) {
+  return size <= static_cast<size_t>(device_attribute(limit, 0));
 }
 
 uint32_t resident_blocks(uint32_t threads, uint64_t shared_bytes) {

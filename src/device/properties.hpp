@@ -36,9 +36,11 @@ int device_count();
 CUdevice check_device(CUdevice device);
 
 std::string device_name();
+CUuuid device_uuid(CUdevice device);
 uint32_t processor_count();
 uint64_t memory_capacity();
 int device_attribute(CUdevice_attribute attribute, CUdevice device);
+bool is_within(size_t size, CUdevice_attribute limit);
 
 // How many such blocks one multiprocessor holds.
 uint32_t resident_blocks(uint32_t threads, uint64_t shared_bytes);

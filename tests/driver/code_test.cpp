@@ -88,6 +88,8 @@ TEST_F(Driver, RefusesBadModules) {
   FAILS(FILE_NOT_FOUND, cuModuleLoad(&bad, "no-such-file.ptx"));
   CUfunction kernel = nullptr;
   FAILS(NOT_FOUND, cuModuleGetFunction(&kernel, module, "missing"));
+  const char* name = nullptr;
+  FAILS(INVALID_VALUE, cuFuncGetName(&name, nullptr));
   CUdeviceptr address = 0;
   FAILS(NOT_FOUND, cuModuleGetGlobal(&address, nullptr, module, "missing"));
 }

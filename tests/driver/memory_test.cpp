@@ -93,6 +93,9 @@ TEST_F(Driver, CopiesBatches) {
   size_t sizes[] = {4, 4}, first = 0;
   CUmemcpyAttributes attributes{CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL};
   FAILS(INVALID_VALUE, cuMemcpyBatchAsync(to, from, sizes, 2, &attributes, &first, 1, nullptr));
+  CUmemcpyAttributes two[] = {attributes, attributes};
+  size_t past_the_end[] = {0, 2};
+  FAILS(INVALID_VALUE, cuMemcpyBatchAsync(to, from, sizes, 2, two, past_the_end, 2, make_stream()));
   OK(cuMemcpyBatchAsync(to, from, sizes, 2, &attributes, &first, 1, make_stream()));
   host = {0, 0};
   EXPECT_EQ(download(out, 2), (Words{6, 5}));
@@ -271,6 +274,46 @@ TEST_F(Driver, HalvesMipmapLevels) {
   FAILS(INVALID_VALUE, cuArray3DCreate(&level, &shape));
   shape = {0, 4, 0, CU_AD_FORMAT_FLOAT, 1, 0};
   FAILS(INVALID_VALUE, cuArray3DCreate(&level, &shape));
+}
+
+TEST_F(Driver, FreesPoolMemoryWithoutWaiting) {
+  const CUstream stream = make_stream();
+  CUdeviceptr scratch = 0;
+  OK(cuMemAllocAsync(&scratch, 4 << 20, stream));
+  OK(cuStreamSynchronize(stream));
+  hold(stream);
+  OK(cuMemFree(scratch));
+  FAILS(NOT_READY, cuStreamQuery(stream));
+}
+
+TEST_F(Driver, WritesNoMemoryThatIsReadOnlyOrOnlyReserved) {
+  if (!is_softwarp()) GTEST_SKIP();  // a GPU may fault instead
+  const CUdeviceptr source = upload({1});
+  CUdeviceptr reserved = 0;
+  OK(cuMemAddressReserve(&reserved, 2 << 20, 0, 0, 0));
+  FAILS(INVALID_VALUE, cuMemcpy(reserved, source, 4));
+  OK(cuMemAddressFree(reserved, 2 << 20));
+
+  alignas(4096) static const uint32_t kTable[1024] = {8};
+  void* table = const_cast<uint32_t*>(kTable);
+  const auto address = reinterpret_cast<CUdeviceptr>(table);
+  OK(cuMemHostRegister(table, sizeof kTable, CU_MEMHOSTREGISTER_READ_ONLY));
+  EXPECT_EQ(attribute<unsigned>(CU_POINTER_ATTRIBUTE_ACCESS_FLAGS, address), CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READ);
+  FAILS(INVALID_VALUE, cuMemsetD32(address, 0, 1));
+  FAILS(INVALID_VALUE, cuStreamWriteValue32(nullptr, address, 0, 0));
+  EXPECT_EQ(word_at(address), 8u);
+  OK(cuMemHostUnregister(table));
+}
+
+TEST_F(Driver, FinishesEachSetWhereTheContextSaysSo) {
+  CUcontext strict = nullptr;
+  OK(cuCtxCreate(&strict, nullptr, CU_CTX_SYNC_MEMOPS, 0));
+  CUdeviceptr address = 0;
+  OK(cuMemAlloc(&address, 4));
+  OK(cuLaunchHostFunc(nullptr, [](void*) { usleep(20'000); }, nullptr));
+  OK(cuMemsetD32(address, 1, 1));
+  OK(cuStreamQuery(nullptr));
+  OK(cuCtxDestroy(strict));
 }
 
 }  // namespace

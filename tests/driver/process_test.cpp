@@ -192,4 +192,83 @@ TEST(Process, HasAsManyDevicesAndAsMuchMemoryAsItIsTold) {
   });
 }
 
+TEST(Process, FindsItsDevicesByNumberOrUuid) {
+  if (std::getenv("LD_PRELOAD")) GTEST_SKIP();  // NVIDIA's driver has other devices
+  in_new_process([](Driver&) {
+    setenv("SOFTWARP_DEVICES", "3", 1);
+    setenv("CUDA_VISIBLE_DEVICES", "GPU-536f6674-7761-7270-2d64-657669636502,0,0,1", 1);
+    OK(cuInit(0));
+    int number = 0;
+    OK(cuDeviceGetCount(&number));
+    EXPECT_EQ(number, 2);
+    CUuuid uuid{};
+    OK(cuDeviceGetUuid(&uuid, 0));
+    EXPECT_EQ(uuid.bytes[15], 2);
+    OK(cuDeviceGetByPCIBusId(&number, "0000:01:00.0"));
+    EXPECT_EQ(number, 1);
+    FAILS(INVALID_DEVICE, cuDeviceGetByPCIBusId(&number, "0000:02:00.0"));
+  });
+}
+
+TEST(Process, OutlivesAGraphThatUsesFreedMemory) {
+  in_new_process([](Driver& driver) {
+    driver.SetUp();
+    if (!Driver::is_softwarp()) return;  // a GPU may keep the pages
+    const CUstream stream = driver.make_stream();
+    const CUdeviceptr source = driver.upload({1});
+    CUdeviceptr target = 0;
+    OK(cuMemAlloc(&target, 4 << 20));
+    CUgraph graph = nullptr;
+    CUgraphExec instance = nullptr;
+    OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    OK(cuMemcpyDtoDAsync(target, source, 4, stream));
+    OK(cuStreamEndCapture(stream, &graph));
+    OK(cuGraphInstantiate(&instance, graph, 0));
+    OK(cuMemFree(target));
+    OK(cuGraphLaunch(instance, stream));
+    FAILS(ILLEGAL_ADDRESS, cuStreamSynchronize(stream));
+  });
+}
+
+TEST(Process, KeepsAPrimaryContextThatIsRetainedDuringItsRelease) {
+  in_new_process([](Driver& driver) {
+    driver.SetUp();
+    if (!Driver::is_softwarp()) return;  // NVIDIA's driver may make the second thread wait
+    driver.hold(nullptr);
+    std::jthread releaser([] { OK(cuDevicePrimaryCtxRelease(0)); });
+    usleep(50'000);
+    CUcontext again = nullptr;
+    OK(cuDevicePrimaryCtxRetain(&again, 0));
+    driver.release();
+    releaser.join();
+    OK(cuCtxSynchronize());
+  });
+}
+
+TEST(Process, CountsTheOpeningsOfAnIpcHandle) {
+  in_new_process([](Driver& driver) {
+    int channel[2];
+    ASSERT_EQ(pipe(channel), 0);
+    const pid_t child = fork();
+    driver.SetUp();
+    CUipcMemHandle handle{};
+    if (child == 0) {
+      CUdeviceptr first = 0, second = 0;
+      EXPECT_EQ(read(channel[0], &handle, sizeof handle), ssize_t{sizeof handle});
+      OK(cuIpcOpenMemHandle(&first, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
+      OK(cuIpcOpenMemHandle(&second, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
+      EXPECT_EQ(first, second);
+      OK(cuIpcCloseMemHandle(first));
+      EXPECT_EQ(Driver::word_at(second), 6u);
+      OK(cuIpcCloseMemHandle(second));
+      return;
+    }
+    OK(cuIpcGetMemHandle(&handle, driver.upload({6})));
+    EXPECT_EQ(write(channel[1], &handle, sizeof handle), ssize_t{sizeof handle});
+    int status = -1;
+    waitpid(child, &status, 0);
+    EXPECT_EQ(status, 0);
+  });
+}
+
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include <string_view>
 #include <type_traits>
+#include <vector>
 
 #include "device/context.hpp"
 #include "device/status.hpp"
@@ -65,6 +66,14 @@ inline CUfunc_cache check_cache_config(CUfunc_cache config) {
   require(config >= CU_FUNC_CACHE_PREFER_NONE && config <= CU_FUNC_CACHE_PREFER_EQUAL);
   return config;
 }
+
+// Banks have had a fixed size since Maxwell, so there is nothing to keep.
+inline void check_shared_config(CUsharedconfig config) {
+  require(config >= 0 && config <= CU_SHARED_MEM_CONFIG_EIGHT_BYTE_BANK_SIZE);
+}
+
+// A batch's items come in runs, each from its first index up to the next one's. Gives the run of each item.
+std::vector<size_t> runs_of_batch(size_t item_count, const size_t* first_indices, size_t run_count);
 
 // Null stands for the current context.
 inline std::shared_ptr<Context> context_or_current(CUcontext handle) {

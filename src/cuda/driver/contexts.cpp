@@ -156,11 +156,10 @@ CUresult cuCtxGetSharedMemConfig(CUsharedconfig* config) {
   });
 }
 
-// Banks have had a fixed size since Maxwell.
 CUresult cuCtxSetSharedMemConfig(CUsharedconfig config) {
   return call([&] {
     Context::current();
-    require(config >= 0 && config <= CU_SHARED_MEM_CONFIG_EIGHT_BYTE_BANK_SIZE);
+    check_shared_config(config);
   });
 }
 
@@ -195,11 +194,7 @@ CUresult cuCtxRecordEvent(CUcontext handle, CUevent event) {
 }
 
 CUresult cuCtxWaitEvent(CUcontext handle, CUevent event) {
-  return call([&] {
-    const auto context = context_or_current(handle);
-    Capture::refuse_synchronizing(*context);
-    context->add_gate(Event::get(event)->point());
-  });
+  return call([&] { Event::get(event)->hold_back(*context_or_current(handle)); });
 }
 
 CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned flags) {

@@ -241,10 +241,10 @@ CUresult cuMemcpyBatchAsync(CUdeviceptr* to, CUdeviceptr* from, size_t* sizes, s
                             size_t* failed_index, CUstream stream) {
   return call([&] {
     Batch batch(stream, failed_index);
-    require(to && from && sizes && attributes && first_indices && attribute_count > 0 && first_indices[0] == 0);
-    for (size_t i = 0, run = 0; i < count; ++i) {
-      if (run + 1 < attribute_count && first_indices[run + 1] == i) ++run;
-      batch.add(anywhere(to[i]), anywhere(from[i]), {sizes[i]}, attributes[run].srcAccessOrder);
+    require(to && from && sizes && attributes);
+    const std::vector<size_t> runs = runs_of_batch(count, first_indices, attribute_count);
+    for (size_t i = 0; i < count; ++i) {
+      batch.add(anywhere(to[i]), anywhere(from[i]), {sizes[i]}, attributes[runs[i]].srcAccessOrder);
     }
     batch.start();
   });

@@ -42,11 +42,7 @@ CUresult cuDeviceGetName(char* name, int capacity, CUdevice device) {
 }
 
 CUresult cuDeviceGetUuid_v2(CUuuid* uuid, CUdevice device) {
-  return answer(uuid, [&] {
-    CUuuid made{"Softwarp-device"};
-    made.bytes[sizeof made.bytes - 1] = static_cast<char>(check_device(device));
-    return made;
-  });
+  return answer(uuid, [&] { return device_uuid(device); });
 }
 
 CUresult cuDeviceGetUuid(CUuuid* uuid, CUdevice device) { return cuDeviceGetUuid_v2(uuid, device); }
@@ -116,7 +112,9 @@ CUresult cuDeviceGetByPCIBusId(CUdevice* device, const char* text) {
     const int count = std::sscanf(&given(text), "%x:%x:%x", &fields[0], &fields[1], &fields[2]);
     require(count >= 2);
     require(fields[count - 1] == 0 && (count == 2 || fields[0] == 0), CUDA_ERROR_INVALID_DEVICE);
-    return check_device(static_cast<int>(fields[count - 2]) - bus_of(0));
+    CUdevice found = 0;
+    while (found < device_count() && bus_of(found) != static_cast<int>(fields[count - 2])) ++found;
+    return check_device(found);
   });
 }
 

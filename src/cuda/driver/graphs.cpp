@@ -9,14 +9,12 @@ using namespace softwarp::driver;
 
 namespace {
 
-bool is_plain(const CUgraphEdgeData& data) { return data.from_port == 0 && data.to_port == 0 && data.type == 0; }
-
 // The API's way with lists: a null array asks for the count, and spare room is cleared.
 void give_edges(const Dependencies& edges, CUgraphNode* nodes, CUgraphEdgeData* data, size_t* count) {
   require(count && (nodes || !data));
   for (size_t i = 0; nodes && i < *count; ++i) {
     const Dependency edge = i < edges.size() ? edges[i] : Dependency{};
-    require(data || is_plain(edge.data), CUDA_ERROR_LOSSY_QUERY);
+    require(data || edge.is_plain(), CUDA_ERROR_LOSSY_QUERY);
     nodes[i] = edge.node;
     if (data) data[i] = edge.data;
   }
@@ -54,7 +52,7 @@ CUresult cuGraphCreate(CUgraph* graph, unsigned flags) {
 CUresult cuGraphDestroy(CUgraph handle) {
   return call([&] {
     const auto graph = Graph::get(handle);
-    require(!graph->is_borrowed);
+    require(graph->is_clients_own());
     graph->withdraw();
   });
 }

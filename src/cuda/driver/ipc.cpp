@@ -36,7 +36,7 @@ CUresult cuIpcGetMemHandle(CUipcMemHandle* handle, CUdeviceptr address) {
 CUresult cuIpcOpenMemHandle_v2(CUdeviceptr* address, CUipcMemHandle handle, unsigned flags) {
   return answer(address, [&] {
     require(flags <= CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
-    return import_memory(from_handle<SharedRange>(handle), *Context::current());
+    return open_ipc_memory(from_handle<SharedRange>(handle), *Context::current());
   });
 }
 
@@ -45,10 +45,7 @@ CUresult cuIpcOpenMemHandle(CUdeviceptr* address, CUipcMemHandle handle, unsigne
 }
 
 CUresult cuIpcCloseMemHandle(CUdeviceptr address) {
-  return call([&] {
-    Context::drain_all();
-    close_imported_memory(address);
-  });
+  return call([&] { close_ipc_memory(address); });
 }
 
 CUresult cuMemPoolExportToShareableHandle(void* shared, CUmemoryPool pool, CUmemAllocationHandleType type,

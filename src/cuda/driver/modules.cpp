@@ -5,6 +5,7 @@
 
 #include "api.hpp"
 #include "device/code/library.hpp"
+#include "device/code/linker.hpp"
 
 using namespace softwarp::driver;
 using VariableKind = softwarp::lower::ProgramVariable::Kind;

@@ -2,7 +2,7 @@
 #include "api.hpp"
 #include "device/code/launch.hpp"
 #include "device/graph/instance.hpp"
-#include "device/memory/pool.hpp"
+#include "device/memory/graph_memory.hpp"
 #include "device/memory/transfer.hpp"
 #include "device/work/event.hpp"
 
@@ -57,7 +57,7 @@ OperationPtr make(const EventParameters& event, const Operation*) {
 OperationPtr make(const CUDA_CHILD_GRAPH_NODE_PARAMS& child, const Operation*) {
   const auto graph = Graph::get(child.graph);
   const bool is_moved = child.ownership == CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE;
-  require(!is_moved || !graph->is_borrowed);
+  require(!is_moved || graph->is_clients_own());
   return std::make_shared<ChildGraph>(is_moved ? graph : graph->clone());
 }
 
@@ -100,13 +100,23 @@ OperationPtr make(CUgraphNodeParams* parameters, const Operation* before) {
     case CU_GRAPH_NODE_TYPE_CONDITIONAL: {
       require(!before);
       auto conditional = std::make_shared<ConditionalNode>(p.conditional);
-      p.conditional.phGraph_out = conditional->bodies();
+      p.conditional.phGraph_out = conditional->body_handles();
       return conditional;
     }
     case CU_GRAPH_NODE_TYPE_EXT_SEMAS_SIGNAL:
     case CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT:
       softwarp::fail(softwarp::Failure::Unsupported, "external semaphores are not supported");
     default: refuse(CUDA_ERROR_INVALID_VALUE);
+  }
+}
+
+// Taking a graph over cannot be undone, so what could refuse it comes first. No graph may end up inside itself.
+template <typename Parameters>
+void check_moved_child(const Parameters& parameters, const Graph& parent, const Node* replaced = nullptr) {
+  if constexpr (std::is_same_v<Parameters, CUgraphNodeParams*>) {
+    const CUgraphNodeParams& p = given(parameters);
+    if (p.type != CU_GRAPH_NODE_TYPE_GRAPH || p.graph.ownership != CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE) return;
+    require((!replaced || replaced->type() == p.type) && !Graph::get(p.graph.graph)->contains(parent));
   }
 }
 
@@ -117,7 +127,10 @@ CUresult add_node(CUgraphNode* node, CUgraph handle, const CUgraphNode* after, s
       node,
       [&] {
         const auto graph = Graph::get(handle);
-        return graph->add(make(parameters, nullptr), make_dependencies(after, data, count))->handle();
+        const Dependencies dependencies = make_dependencies(after, data, count);
+        graph->check_dependencies(dependencies);
+        check_moved_child(parameters, *graph);
+        return graph->add(make(parameters, nullptr), dependencies)->handle();
       },
       entry_point);
 }
@@ -127,6 +140,7 @@ CUresult set_node(CUgraphNode handle, Parameters parameters, const char* entry_p
   return call(
       [&] {
         const auto node = Node::get(handle);
+        check_moved_child(parameters, node->graph(), node.get());
         node->set_operation(make(parameters, OperationPtr(node->operation()).get()));
       },
       entry_point);

@@ -49,20 +49,17 @@ void give_attribute(void* data, CUpointer_attribute attribute, uint64_t address,
 }
 
 CUmemLocation location_of(CUdevice device) {
-  return device == CU_DEVICE_CPU ? CUmemLocation{CU_MEM_LOCATION_TYPE_HOST, 0}
-                                 : CUmemLocation{CU_MEM_LOCATION_TYPE_DEVICE, device};
+  return device == CU_DEVICE_CPU ? CUmemLocation{CU_MEM_LOCATION_TYPE_HOST, 0} : device_location(device);
 }
 
-// Each location serves the ranges from its first index up to the next one's.
-CUresult hint_batch(const CUdeviceptr* addresses, const size_t* sizes, size_t count, const CUmemLocation* locations,
-                    const size_t* first_indices, size_t location_count, unsigned long long flags, CUstream stream) {
+template <typename Hint>
+CUresult hint_batch(const CUdeviceptr* addresses, const size_t* sizes, size_t count, unsigned long long flags,
+                    CUstream stream, const Hint& hint) {
   return call([&] {
     Stream::resolve(stream)->prepare();
-    require(addresses && sizes && count > 0 && flags == 0 && (location_count == 0 || (locations && first_indices)));
-    for (size_t i = 0, run = 0; i < count; ++i) {
-      if (run + 1 < location_count && first_indices[run + 1] == i) ++run;
-      location_count ? note_prefetch(addresses[i], sizes[i], locations[run]) : check_managed(addresses[i], sizes[i]);
-    }
+    require(addresses && sizes && count > 0 && flags == 0);
+    for (size_t i = 0; i < count; ++i) check_managed(addresses[i], sizes[i]);
+    hint();
   });
 }
 
@@ -103,8 +100,7 @@ CUresult cuMemAdvise(CUdeviceptr address, size_t bytes, CUmem_advise advice, CUd
 
 CUresult cuMemPrefetchAsync_v2(CUdeviceptr address, size_t bytes, CUmemLocation location, unsigned flags,
                                CUstream stream) {
-  const size_t first_index = 0;
-  return hint_batch(&address, &bytes, 1, &location, &first_index, 1, flags, stream);
+  return hint_batch(&address, &bytes, 1, flags, stream, [&] { note_prefetch(address, bytes, location); });
 }
 
 CUresult cuMemPrefetchAsync(CUdeviceptr address, size_t bytes, CUdevice device, CUstream stream) {
@@ -114,19 +110,23 @@ CUresult cuMemPrefetchAsync(CUdeviceptr address, size_t bytes, CUdevice device, 
 CUresult cuMemPrefetchBatchAsync(CUdeviceptr* addresses, size_t* sizes, size_t count, CUmemLocation* locations,
                                  size_t* first_indices, size_t location_count, unsigned long long flags,
                                  CUstream stream) {
-  return hint_batch(addresses, sizes, count, locations, first_indices, location_count, flags, stream);
+  return hint_batch(addresses, sizes, count, flags, stream, [&] {
+    require(locations != nullptr);
+    const std::vector<size_t> runs = runs_of_batch(count, first_indices, location_count);
+    for (size_t i = 0; i < count; ++i) note_prefetch(addresses[i], sizes[i], locations[runs[i]]);
+  });
 }
 
 // Discarded memory may hold anything, and so may keep what it has.
 CUresult cuMemDiscardBatchAsync(CUdeviceptr* addresses, size_t* sizes, size_t count, unsigned long long flags,
                                 CUstream stream) {
-  return hint_batch(addresses, sizes, count, nullptr, nullptr, 0, flags, stream);
+  return hint_batch(addresses, sizes, count, flags, stream, [] {});
 }
 
 CUresult cuMemDiscardAndPrefetchBatchAsync(CUdeviceptr* addresses, size_t* sizes, size_t count,
                                            CUmemLocation* locations, size_t* first_indices, size_t location_count,
                                            unsigned long long flags, CUstream stream) {
-  return hint_batch(addresses, sizes, count, locations, first_indices, location_count, flags, stream);
+  return cuMemPrefetchBatchAsync(addresses, sizes, count, locations, first_indices, location_count, flags, stream);
 }
 
 CUresult cuMemRangeGetAttribute(void* value, size_t value_bytes, CUmem_range_attribute attribute, CUdeviceptr address,

@@ -1,6 +1,6 @@
-// Memory pools and virtual memory.
+// Memory pools, and what graphs allocate.
 #include "api.hpp"
-#include "device/memory/virtual_memory.hpp"
+#include "device/memory/graph_memory.hpp"
 #include "device/properties.hpp"
 
 using namespace softwarp::driver;
@@ -8,8 +8,6 @@ using namespace softwarp::driver;
 namespace {
 
 constexpr CUmemAllocationType kPinned = CU_MEM_ALLOCATION_TYPE_PINNED;
-
-CUmemLocation location_of(CUdevice device) { return {CU_MEM_LOCATION_TYPE_DEVICE, device}; }
 
 }  // namespace
 
@@ -23,13 +21,13 @@ CUresult cuMemSetMemPool(CUmemLocation* location, CUmemAllocationType type, CUme
   return call([&] { MemoryPool::get(pool)->make_current_for(given(location), type); });
 }
 CUresult cuDeviceGetDefaultMemPool(CUmemoryPool* pool, CUdevice device) {
-  return answer(pool, [&] { return MemoryPool::default_for(location_of(device), kPinned)->handle(); });
+  return answer(pool, [&] { return MemoryPool::default_for(device_location(device), kPinned)->handle(); });
 }
 CUresult cuDeviceGetMemPool(CUmemoryPool* pool, CUdevice device) {
-  return answer(pool, [&] { return MemoryPool::current_for(location_of(device), kPinned)->handle(); });
+  return answer(pool, [&] { return MemoryPool::current_for(device_location(device), kPinned)->handle(); });
 }
 CUresult cuDeviceSetMemPool(CUdevice device, CUmemoryPool pool) {
-  return call([&] { MemoryPool::get(pool)->make_current_for(location_of(device), kPinned); });
+  return call([&] { MemoryPool::get(pool)->make_current_for(device_location(device), kPinned); });
 }
 CUresult cuMemPoolCreate(CUmemoryPool* pool, const CUmemPoolProps* properties) {
   return answer(pool, [&] { return MemoryPool::create(nullptr, given(properties))->handle(); });
@@ -63,7 +61,7 @@ CUresult cuMemAllocFromPoolAsync(CUdeviceptr* address, size_t bytes, CUmemoryPoo
 CUresult cuMemAllocAsync(CUdeviceptr* address, size_t bytes, CUstream handle) {
   return answer(address, [&] {
     const auto stream = Stream::resolve(handle);
-    return MemoryPool::current_for(location_of(stream->context()->device()), kPinned)->allocate(bytes, *stream);
+    return MemoryPool::current_for(device_location(stream->context()->device()), kPinned)->allocate(bytes, *stream);
   });
 }
 
@@ -89,86 +87,5 @@ CUresult cuDeviceSetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attr
   return call([&] {
     require(attribute == CU_GRAPH_MEM_ATTR_USED_MEM_HIGH || attribute == CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH);
     GraphMemory::usage(device).set_peak(given(static_cast<cuuint64_t*>(value)));
-  });
-}
-
-CUresult cuMemGetAllocationGranularity(size_t* bytes, const CUmemAllocationProp* properties,
-                                       CUmemAllocationGranularity_flags) {
-  return answer(bytes, [&] {
-    check_location(given(properties).location);
-    return kMappingGranularity;
-  });
-}
-
-CUresult cuMemAddressReserve(CUdeviceptr* address, size_t bytes, size_t alignment, CUdeviceptr wanted,
-                             unsigned long long flags) {
-  return answer(address, [&] {
-    require(flags == 0);
-    return virtual_memory().reserve(bytes, alignment, wanted);
-  });
-}
-
-CUresult cuMemAddressFree(CUdeviceptr address, size_t bytes) {
-  return call([&] { virtual_memory().unreserve(address, bytes); });
-}
-
-CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, size_t bytes, const CUmemAllocationProp* properties,
-                     unsigned long long flags) {
-  return answer(handle, [&] {
-    require(flags == 0);
-    return PhysicalMemory::create(nullptr, bytes, given(properties))->handle();
-  });
-}
-
-CUresult cuMemRelease(CUmemGenericAllocationHandle handle) {
-  return call([&] { PhysicalMemory::get(handle)->release(); });
-}
-
-CUresult cuMemMap(CUdeviceptr address, size_t bytes, size_t offset, CUmemGenericAllocationHandle handle,
-                  unsigned long long flags) {
-  return call([&] {
-    require(flags == 0);
-    require(offset == 0, CUDA_ERROR_NOT_SUPPORTED);
-    virtual_memory().map(address, bytes, PhysicalMemory::get(handle));
-  });
-}
-
-CUresult cuMemUnmap(CUdeviceptr address, size_t bytes) {
-  return call([&] { virtual_memory().unmap(address, bytes); });
-}
-
-CUresult cuMemSetAccess(CUdeviceptr address, size_t bytes, const CUmemAccessDesc* rights, size_t count) {
-  return call([&] { virtual_memory().set_access(address, bytes, {&given(rights), count}); });
-}
-
-CUresult cuMemGetAccess(unsigned long long* flags, const CUmemLocation* location, CUdeviceptr address) {
-  return answer(flags, [&] { return virtual_memory().mapping_at(address).rights.get(given(location)); });
-}
-
-CUresult cuMemGetAllocationPropertiesFromHandle(CUmemAllocationProp* properties, CUmemGenericAllocationHandle handle) {
-  return answer(properties, [&] { return PhysicalMemory::get(handle)->properties(); });
-}
-
-CUresult cuMemRetainAllocationHandle(CUmemGenericAllocationHandle* handle, void* pointer) {
-  return answer(handle, [&] {
-    PhysicalMemory& physical = *virtual_memory().mapping_at(address_of(pointer)).memory;
-    physical.retain();
-    return physical.handle();
-  });
-}
-
-CUresult cuMemExportToShareableHandle(void* shared, CUmemGenericAllocationHandle handle, CUmemAllocationHandleType type,
-                                      unsigned long long flags) {
-  return answer(static_cast<int*>(shared), [&] {
-    require(type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR && flags == 0);
-    return PhysicalMemory::get(handle)->share();
-  });
-}
-
-CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle* handle, void* shared,
-                                        CUmemAllocationHandleType type) {
-  return answer(handle, [&] {
-    require(type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, CUDA_ERROR_NOT_SUPPORTED);
-    return PhysicalMemory::create(nullptr, static_cast<int>(address_of(shared)))->handle();
   });
 }

@@ -1,9 +1,5 @@
-// Streams, events and capture.
-#include <utility>
-
+// Streams, and their host functions, waits and writes.
 #include "api.hpp"
-#include "device/process.hpp"
-#include "device/work/event.hpp"
 
 using namespace softwarp::driver;
 
@@ -21,11 +17,6 @@ CUstreamAttrID check_stream_attribute(CUstreamAttrID id) {
           id == CU_LAUNCH_ATTRIBUTE_PRIORITY || id == CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP ||
           id == CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN);
   return id;
-}
-
-Capture& capture_of(const Stream& stream) {
-  require(stream.capture() != nullptr, CUDA_ERROR_ILLEGAL_STATE);
-  return *stream.capture();
 }
 
 }  // namespace
@@ -139,124 +130,4 @@ WORD_OPERATION(cuStreamWriteValue32, cuuint32_t, CU_STREAM_MEM_OP_WRITE_VALUE_32
 WORD_OPERATION(cuStreamWriteValue64, cuuint64_t, CU_STREAM_MEM_OP_WRITE_VALUE_64)
 #undef WORD_OPERATION
 
-CUresult cuEventCreate(CUevent* event, unsigned flags) {
-  return answer(event, [&] {
-    const auto context = Context::current();
-    return Event::create(context->handle(), context, flags)->handle();
-  });
-}
-
-CUresult cuEventDestroy_v2(CUevent handle) {
-  return call([&] {
-    const auto event = Event::get(handle);
-    event->context().check_health();
-    event->withdraw();
-  });
-}
-CUresult cuEventQuery(CUevent event) {
-  return call([&] { return readiness(Event::get(event)->query()); });
-}
-CUresult cuEventSynchronize(CUevent event) {
-  return call([&] { Event::get(event)->synchronize(); });
-}
-CUresult cuEventRecord(CUevent event, CUstream stream) { return cuEventRecordWithFlags(event, stream, 0); }
-
-CUresult cuEventRecordWithFlags(CUevent event, CUstream stream, unsigned flags) {
-  return call([&] {
-    require(flags <= CU_EVENT_RECORD_EXTERNAL);
-    Event::get(event)->record(*Stream::resolve(stream), flags);
-  });
-}
-
-CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
-  return call([&] {
-    require(flags <= CU_EVENT_WAIT_EXTERNAL);
-    Event::get(event)->hold_back(*Stream::resolve(stream), flags);
-  });
-}
-
-CUresult cuEventElapsedTime_v2(float* milliseconds, CUevent start, CUevent end) {
-  return call([&] { return readiness(Event::get(end)->milliseconds_since(*Event::get(start), given(milliseconds))); });
-}
-
-CUresult cuStreamBeginCapture_v2(CUstream stream, CUstreamCaptureMode mode) {
-  return call([&] { Capture::begin(*Stream::resolve(stream), mode, nullptr, {}); });
-}
-
-CUresult cuStreamBeginCaptureToGraph(CUstream stream, CUgraph graph, const CUgraphNode* nodes,
-                                     const CUgraphEdgeData* data, size_t count, CUstreamCaptureMode mode) {
-  return call([&] {
-    Capture::begin(*Stream::resolve(stream), mode, Graph::get(graph), make_dependencies(nodes, data, count));
-  });
-}
-
-CUresult cuStreamEndCapture(CUstream handle, CUgraph* graph) {
-  return call([&] {
-    const auto stream = Stream::resolve(handle);
-    store_if_wanted(graph, nullptr);
-    store_if_wanted(graph, capture_of(*stream).end(*stream));
-  });
-}
-
-CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
-  return call([&] {
-    require(given(mode) >= CU_STREAM_CAPTURE_MODE_GLOBAL && *mode <= CU_STREAM_CAPTURE_MODE_RELAXED);
-    std::swap(*mode, this_thread().capture_mode);
-  });
-}
-
-CUresult cuStreamGetCaptureInfo_v3(CUstream handle, CUstreamCaptureStatus* status, cuuint64_t* id, CUgraph* graph,
-                                   const CUgraphNode** nodes, const CUgraphEdgeData** data, size_t* count) {
-  return answer(status, [&] {
-    const auto stream = Stream::resolve(handle);
-    require(stream->kind() != Stream::Kind::Legacy || !Capture::involves_legacy_stream(*stream->context()),
-            CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
-    Capture* capture = stream->capture().get();
-    if (!capture) return CU_STREAM_CAPTURE_STATUS_NONE;
-    store_if_wanted(id, capture->id());
-    if (!capture->is_valid()) return CU_STREAM_CAPTURE_STATUS_INVALIDATED;
-    store_if_wanted(graph, capture->graph().handle());
-    store_if_wanted(count, capture->frontier(*stream).size());
-    if (nodes) {
-      const auto [shown_nodes, shown_data] = capture->show_frontier(*stream);
-      *nodes = shown_nodes;
-      store_if_wanted(data, shown_data);
-    }
-    return CU_STREAM_CAPTURE_STATUS_ACTIVE;
-  });
-}
-
-CUresult cuStreamUpdateCaptureDependencies_v2(CUstream handle, CUgraphNode* nodes, const CUgraphEdgeData* data,
-                                              size_t count, unsigned flags) {
-  return call([&] {
-    require(flags <= CU_STREAM_SET_CAPTURE_DEPENDENCIES);
-    const auto stream = Stream::resolve(handle);
-    capture_of(*stream).update_frontier(*stream, make_dependencies(nodes, data, count), flags);
-  });
-}
-
-CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
-  return cuStreamGetCaptureInfo(stream, status, nullptr);
-}
-
-CUresult cuStreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus* status, cuuint64_t* id) {
-  return cuStreamGetCaptureInfo_v2(stream, status, id, nullptr, nullptr, nullptr);
-}
-
-CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus* status, cuuint64_t* id, CUgraph* graph,
-                                   const CUgraphNode** nodes, size_t* count) {
-  return cuStreamGetCaptureInfo_v3(stream, status, id, graph, nodes, nullptr, count);
-}
-
-CUresult cuStreamUpdateCaptureDependencies(CUstream stream, CUgraphNode* nodes, size_t count, unsigned flags) {
-  return cuStreamUpdateCaptureDependencies_v2(stream, nodes, nullptr, count, flags);
-}
-
-CUresult cuStreamBeginCapture(CUstream stream) {
-  return cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
-}
 CUresult cuStreamDestroy(CUstream stream) { return cuStreamDestroy_v2(stream); }
-CUresult cuEventDestroy(CUevent event) { return cuEventDestroy_v2(event); }
-CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
-  return cuEventElapsedTime_v2(milliseconds, start, end);
-}

@@ -2,7 +2,6 @@
 #include <algorithm>
 
 #include "api.hpp"
-#include "device/graph/capture.hpp"
 #include "device/memory/array.hpp"
 #include "device/memory/texture.hpp"
 
@@ -50,16 +49,11 @@ void destroy_after_use(const std::shared_ptr<Object>& object) {
   Context::drain_all();
 }
 
-std::shared_ptr<Context> context_for_allocation() {
-  Capture::refuse_unsafe_call();
-  return Context::current();
-}
-
 }  // namespace
 
 CUresult cuArray3DCreate_v2(CUarray* array, const CUDA_ARRAY3D_DESCRIPTOR* shape) {
   return answer(array, [&] {
-    const auto context = context_for_allocation();
+    const auto context = Context::current_for_allocation();
     return Array::create(context->handle(), *context, given(shape))->handle();
   });
 }
@@ -90,7 +84,7 @@ CUresult cuArrayDestroy(CUarray handle) {
 
 CUresult cuMipmappedArrayCreate(CUmipmappedArray* array, const CUDA_ARRAY3D_DESCRIPTOR* shape, unsigned levels) {
   return answer(array, [&] {
-    const auto context = context_for_allocation();
+    const auto context = Context::current_for_allocation();
     return MipmappedArray::create(context->handle(), *context, given(shape), levels)->handle();
   });
 }

@@ -19,7 +19,7 @@ void Capture::begin(Stream& origin, CUstreamCaptureMode mode, std::shared_ptr<Gr
   static uint64_t last_id = 0;
   require(mode >= CU_STREAM_CAPTURE_MODE_GLOBAL && mode <= CU_STREAM_CAPTURE_MODE_RELAXED);
   require(origin.kind() != Stream::Kind::Legacy, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
-  require(!origin.capture() && !(graph && graph->is_borrowed), CUDA_ERROR_ILLEGAL_STATE);
+  require(!origin.capture() && !(graph && graph->is_being_captured), CUDA_ERROR_ILLEGAL_STATE);
   for (const Dependency& dependency : first) graph->node(dependency.node);
 
   auto capture = std::make_shared<Capture>();
@@ -27,7 +27,7 @@ void Capture::begin(Stream& origin, CUstreamCaptureMode mode, std::shared_ptr<Gr
   capture->mode_ = mode;
   capture->owns_graph_ = !graph;
   capture->graph_ = graph ? std::move(graph) : Graph::create(nullptr);
-  capture->graph_->is_borrowed = true;
+  capture->graph_->is_being_captured = true;
   capture->origin_ = origin.shared();
   capture->join(origin, first);
   active_captures().push_back(std::move(capture));
@@ -70,7 +70,7 @@ bool Capture::is_joined() const {
 
 void Capture::finish(bool keeps_graph) {
   const auto self = shared_from_this();
-  graph_->is_borrowed = false;
+  graph_->is_being_captured = false;
   if (owns_graph_ && !keeps_graph) graph_->withdraw();
   for (const auto& [stream, member] : members_) stream->set_capture(nullptr);
   members_.clear();

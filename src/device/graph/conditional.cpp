@@ -93,18 +93,16 @@ ConditionalNode::ConditionalNode(const CUDA_CONDITIONAL_NODE_PARAMS& parameters)
   require(kind_ >= CU_GRAPH_COND_TYPE_IF && kind_ <= CU_GRAPH_COND_TYPE_SWITCH);
   require(parameters.size > 0 && parameters.size <= most);
   condition_ = Condition::claim(parameters.handle);
-  for (unsigned i = 0; i < parameters.size; ++i) bodies_.push_back(Graph::create(nullptr)->handle());
-}
-
-void ConditionalNode::withdraw_bodies() const {
-  for (const CUgraph handle : bodies_) {
-    if (const auto body = Graph::find(handle)) body->withdraw();
+  for (unsigned i = 0; i < parameters.size; ++i) {
+    const auto& body = bodies_.emplace_back(Graph::create(nullptr));
+    body->is_embedded = true;
+    body_handles_.push_back(body->handle());
   }
 }
 
 OperationPtr ConditionalNode::instantiate(GraphBelongings& belongings) const {
   std::vector<Body> bodies;
-  for (const CUgraph body : bodies_) flatten(*Graph::get(body), bodies.emplace_back(), belongings);
+  for (const auto& body : bodies_) flatten(*body, bodies.emplace_back(), belongings);
   return std::make_shared<Branch>(kind_, condition_, std::move(bodies));
 }
 

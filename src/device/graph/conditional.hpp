@@ -45,15 +45,17 @@ class ConditionalNode final : public Operation {
   void enqueue(Stream&) const override {}
   std::string describe() const override { return "conditional"; }
 
-  CUgraph* bodies() const { return const_cast<CUgraph*>(bodies_.data()); }
-  void withdraw_bodies() const;
+  const std::vector<std::shared_ptr<Graph>>& bodies() const { return bodies_; }
+  // An array that the client may keep for as long as the node lasts.
+  CUgraph* body_handles() { return body_handles_.data(); }
   // One task that runs the bodies as they are now.
   OperationPtr instantiate(GraphBelongings& belongings) const;
 
  private:
   CUgraphConditionalNodeType kind_;
   std::shared_ptr<const Condition> condition_;
-  std::vector<CUgraph> bodies_;
+  std::vector<std::shared_ptr<Graph>> bodies_;
+  std::vector<CUgraph> body_handles_;
 };
 
 }  // namespace softwarp::device

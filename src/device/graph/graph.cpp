@@ -7,6 +7,7 @@
 
 #include "device/code/launch.hpp"
 #include "device/graph/conditional.hpp"
+#include "device/memory/graph_memory.hpp"
 #include "device/work/workers.hpp"
 
 namespace softwarp::device {
@@ -20,6 +21,16 @@ void erase_edge(Dependencies& edges, CUgraphNode node) { edges.erase(find_edge(e
 
 Graph* child_of(const Node& node) {
   return node.type() == CU_GRAPH_NODE_TYPE_GRAPH ? &node.operation_as<ChildGraph>().graph() : nullptr;
+}
+
+// The graphs that a node owns.
+std::vector<Graph*> graphs_in(const Node& node) {
+  if (Graph* child = child_of(node)) return {child};
+  std::vector<Graph*> bodies;
+  if (node.type() == CU_GRAPH_NODE_TYPE_CONDITIONAL) {
+    for (const auto& body : node.operation_as<ConditionalNode>().bodies()) bodies.push_back(body.get());
+  }
+  return bodies;
 }
 
 bool is_memory_node(const Node& node) {
@@ -40,7 +51,7 @@ void draw_nodes(const Graph& graph, std::string& text) {
     for (const Dependency& edge : node->dependencies()) {
       text += fmt::format("\"{}\" -> \"{}\";\n", static_cast<void*>(edge.node), name);
     }
-    if (const Graph* child = child_of(*node)) draw_nodes(*child, text);
+    for (const Graph* inner : graphs_in(*node)) draw_nodes(*inner, text);
   }
   text += "}\n";
 }
@@ -72,8 +83,7 @@ void** Node::show_arguments() {
 }
 
 void Node::on_withdraw() {
-  if (Graph* child = child_of(*this)) child->withdraw();
-  if (type() == CU_GRAPH_NODE_TYPE_CONDITIONAL) operation_as<ConditionalNode>().withdraw_bodies();
+  for (Graph* inner : graphs_in(*this)) inner->withdraw();
 }
 
 UserObject::UserObject(CUhostFn destroy, void* data, unsigned references) : references_(references) {
@@ -113,10 +123,17 @@ std::shared_ptr<Node> Graph::node(CUgraphNode handle) const {
   return found;
 }
 
-std::shared_ptr<Node> Graph::add(OperationPtr operation, const Dependencies& dependencies) {
+void Graph::check_dependencies(const Dependencies& dependencies) const {
   require(is_published());
   std::set<CUgraphNode> distinct;
   for (const Dependency& dependency : dependencies) require(distinct.insert(node(dependency.node)->handle()).second);
+}
+
+std::shared_ptr<Node> Graph::add(OperationPtr operation, const Dependencies& dependencies) {
+  check_dependencies(dependencies);
+  if (operation->type() == CU_GRAPH_NODE_TYPE_MEM_FREE) {
+    require(freed_addresses_.insert(static_cast<const MemoryOperation&>(*operation).memory().parameters().dptr).second);
+  }
   auto added = nodes_.emplace_back(Node::create(nullptr, *this, std::move(operation)));
   for (const Dependency& dependency : dependencies) connect(dependency, added->handle());
   return added;
@@ -191,6 +208,15 @@ bool Graph::has_memory_nodes() const {
     const Graph* child = child_of(*node);
     return child ? child->has_memory_nodes() : is_memory_node(*node);
   });
+}
+
+bool Graph::contains(const Graph& other) const {
+  for (const auto& node : nodes_) {
+    for (const Graph* inner : graphs_in(*node)) {
+      if (inner->contains(other)) return true;
+    }
+  }
+  return this == &other;
 }
 
 std::string Graph::draw() const {

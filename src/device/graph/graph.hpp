@@ -2,7 +2,7 @@
 
 #include <map>
 #include <memory>
-#include <span>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -17,6 +17,9 @@ class UserObject;
 struct Dependency {
   CUgraphNode node;
   CUgraphEdgeData data;
+
+  // Whether the calls that know nothing of edge data can show it.
+  bool is_plain() const { return data.from_port == 0 && data.to_port == 0 && data.type == 0; }
 };
 
 using Dependencies = std::vector<Dependency>;
@@ -83,6 +86,8 @@ class Graph final : public Named<Graph, CUgraph, CUDA_ERROR_INVALID_VALUE> {
   const std::vector<std::shared_ptr<Node>>& nodes() const { return nodes_; }
   std::shared_ptr<Node> node(CUgraphNode handle) const;
   std::shared_ptr<Node> add(OperationPtr operation, const Dependencies& dependencies);
+  // Refuses what add() would, for callers whose operation is costly to undo.
+  void check_dependencies(const Dependencies& dependencies) const;
   void remove(Node& node);
   void connect(const Dependency& from, CUgraphNode to);
   void disconnect(const Dependency& from, CUgraphNode to);
@@ -91,6 +96,8 @@ class Graph final : public Named<Graph, CUgraph, CUDA_ERROR_INVALID_VALUE> {
   std::vector<Node*> sorted() const;
   std::shared_ptr<Graph> clone() const;
   bool has_memory_nodes() const;
+  // Whether it is this graph, or lies anywhere inside it.
+  bool contains(const Graph& other) const;
   // In Graphviz's language.
   std::string draw() const;
 
@@ -98,8 +105,10 @@ class Graph final : public Named<Graph, CUgraph, CUDA_ERROR_INVALID_VALUE> {
   void release(CUuserObject object, unsigned count);
   std::vector<std::shared_ptr<const void>> resources() const;
 
-  // A child graph's node or a capture has it, and the client may not destroy it.
-  bool is_borrowed = false;
+  // The client may not destroy or give away a graph that a node owns or that a capture is writing.
+  bool is_embedded = false;
+  bool is_being_captured = false;
+  bool is_clients_own() const { return !is_embedded && !is_being_captured; }
   // A graph with memory nodes has one instance at a time.
   std::weak_ptr<Object> instance;
   // Those that were made for its conditional nodes.
@@ -115,12 +124,13 @@ class Graph final : public Named<Graph, CUgraph, CUDA_ERROR_INVALID_VALUE> {
 
   std::vector<std::shared_ptr<Node>> nodes_;
   std::map<CUuserObject, Retained> retained_;
+  std::set<uint64_t> freed_addresses_;
 };
 
 // A node that runs a graph of its own.
 class ChildGraph final : public Operation {
  public:
-  explicit ChildGraph(std::shared_ptr<Graph> graph) : graph_(std::move(graph)) { graph_->is_borrowed = true; }
+  explicit ChildGraph(std::shared_ptr<Graph> graph) : graph_(std::move(graph)) { graph_->is_embedded = true; }
 
   CUgraphNodeType type() const override { return CU_GRAPH_NODE_TYPE_GRAPH; }
   // Instantiation puts the graph's nodes in its place.

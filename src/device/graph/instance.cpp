@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "device/memory/pool.hpp"
+#include "device/memory/graph_memory.hpp"
 #include "device/work/stream.hpp"
 
 namespace softwarp::device {

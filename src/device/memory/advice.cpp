@@ -5,7 +5,9 @@
 #include <set>
 #include <span>
 
-#include "device/memory/pool.hpp"
+#include "device/memory/location.hpp"
+#include "device/memory/registry.hpp"
+#include "device/status.hpp"
 
 namespace softwarp::device {
 namespace {

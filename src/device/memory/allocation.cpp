@@ -8,12 +8,6 @@
 namespace softwarp::device {
 namespace {
 
-std::shared_ptr<Context> context_for_unsafe_call() {
-  auto context = Context::current();
-  Capture::refuse_unsafe_call();
-  return context;
-}
-
 Allocation allocation_at(uint64_t address, CUresult otherwise = CUDA_ERROR_INVALID_VALUE) {
   const auto allocation = memory().find(address);
   if (!allocation || allocation->address != address) checking::report_invalid_free(address);
@@ -25,32 +19,33 @@ Allocation allocation_at(uint64_t address, CUresult otherwise = CUDA_ERROR_INVAL
 // It needs no current context.
 void free_after_use(const Allocation& allocation) {
   Capture::refuse_unsafe_call();
-  Context::drain_all();
+  if (!allocation.pool) Context::drain_all();
   if (const auto owner = Context::find(allocation.context)) owner->catch_up();
-  free_now(allocation_at(allocation.address));
+  allocation.pool ? free_without_waiting(allocation) : free_now(allocation_at(allocation.address));
 }
 
 }  // namespace
 
 uint64_t allocate(uint64_t bytes, Residence residence, unsigned flags) {
-  const auto context = context_for_unsafe_call();
+  const auto context = Context::current_for_allocation();
   require(bytes > 0);
   return memory().allocate({bytes, MemoryKind::Plain, residence, context->device(), context->handle(), nullptr, flags});
 }
 
 void register_host_memory(uint64_t address, uint64_t bytes, unsigned flags) {
-  const auto context = context_for_unsafe_call();
+  const auto context = Context::current_for_allocation();
   require(flags < 2 * CU_MEMHOSTREGISTER_READ_ONLY && address + bytes > address && !is_unmapped(address));
   const auto other = memory().find(address);
   require(!other || other->kind == MemoryKind::Registered);
-  const Allocation range{bytes,
-                         MemoryKind::Registered,
-                         Residence::Host,
-                         context->device(),
-                         context->handle(),
-                         nullptr,
-                         flags | CU_MEMHOSTREGISTER_DEVICEMAP,
-                         address};
+  Allocation range{bytes,
+                   MemoryKind::Registered,
+                   Residence::Host,
+                   context->device(),
+                   context->handle(),
+                   nullptr,
+                   flags | CU_MEMHOSTREGISTER_DEVICEMAP,
+                   address};
+  if (flags & CU_MEMHOSTREGISTER_READ_ONLY) range.protection = CU_MEM_ACCESS_FLAGS_PROT_READ;
   require(memory().adopt(range), CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED);
 }
 

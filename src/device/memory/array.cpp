@@ -9,15 +9,9 @@
 namespace softwarp::device {
 namespace {
 
-constexpr unsigned kCubeFaces = 6;
-
 // Layers and faces are counted as depth, but are no dimension.
 bool has_slices(const CUDA_ARRAY3D_DESCRIPTOR& shape) {
   return shape.Flags & (CUDA_ARRAY3D_LAYERED | CUDA_ARRAY3D_CUBEMAP);
-}
-
-bool is_within(size_t size, CUdevice_attribute limit) {
-  return size <= static_cast<size_t>(device_attribute(limit, 0));
 }
 
 bool is_within_limits(const CUDA_ARRAY3D_DESCRIPTOR& shape) {

@@ -12,6 +12,8 @@ namespace softwarp::device {
 
 class Context;
 
+constexpr unsigned kCubeFaces = 6;
+
 struct TexelFormat {
   ir::ChannelKind kind;
   uint8_t channel_bytes;

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "device/context.hpp"
-#include "device/properties.hpp"
+#include "device/memory/graph_memory.hpp"
 #include "device/work/stream.hpp"
 
 namespace softwarp::device {
@@ -26,16 +26,6 @@ Pools& pools_for(const CUmemLocation& location, CUmemAllocationType type) {
   return pools[{pool_location(location, type), type}];
 }
 
-Allocation request_for(const CUmemPoolProps& properties, uint64_t bytes, MemoryKind kind) {
-  const int location = pool_location(properties.location, properties.allocType);
-  const bool is_managed = properties.allocType == CU_MEM_ALLOCATION_TYPE_MANAGED;
-  return {bytes, kind,
-          is_managed     ? Residence::Managed
-          : location < 0 ? Residence::Host
-                         : Residence::Device,
-          std::max(location, 0)};
-}
-
 // Takes an allocation off the books, once.
 void note_free(const Allocation& allocation) {
   require(allocation.state == Allocation::State::Live);
@@ -50,45 +40,20 @@ void release(const Allocation& allocation) {
 
 class FreeTask final : public Task {
  public:
-  explicit FreeTask(const Allocation& allocation) : allocation_(allocation) {}
-  void run(const ContextServices&) const override { release(allocation_); }
+  explicit FreeTask(const Allocation& allocation, std::vector<Point> after = {})
+      : allocation_(allocation), after_(std::move(after)) {}
+  void run(const ContextServices&) const override {
+    for (const Point& point : after_) point.wait();
+    release(allocation_);
+  }
   void skip(const ContextServices& services) const override { run(services); }
 
  private:
   Allocation allocation_;
+  std::vector<Point> after_;
 };
 
-std::map<uint64_t, std::weak_ptr<GraphMemory>>& graph_memories() {
-  static auto& memories = *new std::map<uint64_t, std::weak_ptr<GraphMemory>>;
-  return memories;
-}
-
 }  // namespace
-
-int check_location(const CUmemLocation& location) {
-  if (location.type == CU_MEM_LOCATION_TYPE_DEVICE) return check_device(location.id);
-  require(location.type >= CU_MEM_LOCATION_TYPE_HOST && location.type <= CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT);
-  return kHostLocation;
-}
-
-void AccessRights::set(std::span<const CUmemAccessDesc> rights) {
-  for (const auto& [location, flags] : rights) {
-    require(flags == CU_MEM_ACCESS_FLAGS_PROT_NONE || flags == CU_MEM_ACCESS_FLAGS_PROT_READ ||
-            flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
-    flags_[check_location(location)] = flags;
-  }
-}
-
-CUmemAccess_flags AccessRights::get(const CUmemLocation& location) const {
-  const auto found = flags_.find(check_location(location));
-  return found == flags_.end() ? CU_MEM_ACCESS_FLAGS_PROT_NONE : found->second;
-}
-
-CUmemAccess_flags AccessRights::widest() const {
-  CUmemAccess_flags widest = CU_MEM_ACCESS_FLAGS_PROT_NONE;
-  for (const auto& [location, flags] : flags_) widest = std::max(widest, flags);
-  return widest;
-}
 
 void Usage::set_peak(uint64_t value) {
   require(value == 0);
@@ -119,6 +84,16 @@ void MemoryPool::make_current_for(const CUmemLocation& location, CUmemAllocation
   Pools& pools = pools_for(location, type);
   require(!origin_ && &pools == &pools_for(properties_.location, properties_.allocType));
   pools.chosen = shared();
+}
+
+Allocation MemoryPool::request_for(const CUmemPoolProps& properties, uint64_t bytes, MemoryKind kind) {
+  const int location = pool_location(properties.location, properties.allocType);
+  const bool is_managed = properties.allocType == CU_MEM_ALLOCATION_TYPE_MANAGED;
+  return {bytes, kind,
+          is_managed     ? Residence::Managed
+          : location < 0 ? Residence::Host
+                         : Residence::Device,
+          std::max(location, 0)};
 }
 
 void MemoryPool::destroy() {
@@ -191,6 +166,14 @@ void free_in_stream(uint64_t address, Stream& stream) {
   stream.push(std::make_shared<FreeTask>(*allocation));
 }
 
+void free_without_waiting(const Allocation& allocation) {
+  static auto& queue = *new auto(std::make_shared<Queue>(std::make_shared<ContextServices>(nullptr, 0)));
+  std::vector<Point> work = Context::all_unfinished_work();
+  if (work.empty()) return free_now(allocation);
+  note_free(allocation);
+  queue->push(std::make_shared<FreeTask>(allocation, std::move(work)));
+}
+
 void free_now(const Allocation& allocation) {
   if (allocation.kind == MemoryKind::Graph) {
     const auto freed = GraphMemory::at(allocation.address);
@@ -199,55 +182,6 @@ void free_now(const Allocation& allocation) {
   }
   note_free(allocation);
   release(allocation);
-}
-
-GraphMemory::GraphMemory(const CUDA_MEM_ALLOC_NODE_PARAMS& parameters)
-    : parameters_(parameters),
-      rights_(parameters.accessDescs, parameters.accessDescs + parameters.accessDescCount),
-      storage_(request_for(parameters.poolProps, parameters.bytesize, MemoryKind::Graph)) {
-  parameters_.accessDescs = rights_.data();
-  parameters_.dptr = storage_.address();
-}
-
-std::shared_ptr<GraphMemory> GraphMemory::open(const CUDA_MEM_ALLOC_NODE_PARAMS& parameters) {
-  static size_t next_sweep = 0;
-  require(parameters.bytesize > 0 && (parameters.accessDescs || parameters.accessDescCount == 0));
-  auto opened = std::make_shared<GraphMemory>(parameters);
-  if (graph_memories().size() >= next_sweep) {
-    std::erase_if(graph_memories(), [](const auto& entry) { return entry.second.expired(); });
-    next_sweep = 2 * graph_memories().size() + 16;
-  }
-  graph_memories()[opened->parameters_.dptr] = opened;
-  return opened;
-}
-
-std::shared_ptr<GraphMemory> GraphMemory::at(uint64_t address) {
-  const auto found = graph_memories().find(address);
-  auto memory = found == graph_memories().end() ? nullptr : found->second.lock();
-  require(memory != nullptr);
-  return memory;
-}
-
-Usage& GraphMemory::usage(CUdevice device) {
-  static auto& usages = *new std::vector<Usage>(device_count());
-  return usages[check_device(device)];
-}
-
-void GraphMemory::set_live(bool becomes_live) {
-  if (becomes_live == is_live()) return;
-  const CUmemLocation& location = parameters_.poolProps.location;
-  Usage& used = usage(location.type == CU_MEM_LOCATION_TYPE_DEVICE ? location.id : 0);
-  becomes_live ? used.add(parameters_.bytesize) : void(used.current -= parameters_.bytesize);
-  self_ = becomes_live ? shared_from_this() : nullptr;
-}
-
-void MemoryOperation::enqueue(Stream& stream) const {
-  if (!allocates()) stream.keep_alive(memory_);
-  memory_->set_live(allocates());
-}
-
-std::string MemoryOperation::describe() const {
-  return fmt::format("{} {} bytes", allocates() ? "allocate" : "free", memory_->parameters().bytesize);
 }
 
 }  // namespace softwarp::device

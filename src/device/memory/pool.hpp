@@ -1,33 +1,19 @@
-// Memory that is allocated and freed in stream order, or by a graph's nodes.
+// Memory that is allocated and freed in stream order.
 #pragma once
 
 #include <algorithm>
 #include <map>
 #include <memory>
 #include <optional>
-#include <vector>
 
+#include "device/memory/location.hpp"
 #include "device/memory/registry.hpp"
 #include "device/memory/sharing.hpp"
 #include "device/objects.hpp"
-#include "device/work/operation.hpp"
 
 namespace softwarp::device {
 
-constexpr int kHostLocation = CU_DEVICE_CPU;
-// A device's number, or kHostLocation.
-int check_location(const CUmemLocation& location);
-
-// Who may use some memory. It is kept for clients to read back: any kernel can reach any memory.
-class AccessRights {
- public:
-  void set(std::span<const CUmemAccessDesc> rights);
-  CUmemAccess_flags get(const CUmemLocation& location) const;
-  CUmemAccess_flags widest() const;
-
- private:
-  std::map<int, CUmemAccess_flags> flags_;
-};
+class Stream;
 
 struct Usage {
   uint64_t current = 0;
@@ -60,6 +46,7 @@ class MemoryPool final : public Named<MemoryPool, CUmemoryPool, CUDA_ERROR_INVAL
   void make_current_for(const CUmemLocation& location, CUmemAllocationType type);
   void destroy();
 
+  static Allocation request_for(const CUmemPoolProps& properties, uint64_t bytes, MemoryKind kind);
   uint64_t allocate(uint64_t bytes, Stream& stream);
   void note_free(uint64_t bytes) { usage_.current -= bytes; }
 
@@ -86,43 +73,9 @@ class MemoryPool final : public Named<MemoryPool, CUmemoryPool, CUDA_ERROR_INVAL
 
 // Frees device memory of any kind when the stream gets there.
 void free_in_stream(uint64_t address, Stream& stream);
+// Returns at once, but keeps the pages until all the work so far has finished, in case some of it still uses them.
+void free_without_waiting(const Allocation& allocation);
 // Frees it now. Nothing may be using it.
 void free_now(const Allocation& allocation);
-
-// A graph's allocation. It has one address for as long as the graph lasts, and launches make it live and dead.
-class GraphMemory final : public std::enable_shared_from_this<GraphMemory> {
- public:
-  explicit GraphMemory(const CUDA_MEM_ALLOC_NODE_PARAMS& parameters);
-  static std::shared_ptr<GraphMemory> open(const CUDA_MEM_ALLOC_NODE_PARAMS& parameters);
-  static std::shared_ptr<GraphMemory> at(uint64_t address);
-  static Usage& usage(CUdevice device);
-
-  const CUDA_MEM_ALLOC_NODE_PARAMS& parameters() const { return parameters_; }
-  bool is_live() const { return self_ != nullptr; }
-  void set_live(bool is_live);
-
- private:
-  CUDA_MEM_ALLOC_NODE_PARAMS parameters_;
-  std::vector<CUmemAccessDesc> rights_;
-  OwnedMemory storage_;
-  std::shared_ptr<GraphMemory> self_;  // while it is live, it outlasts its graph
-};
-
-// A node that allocates or frees.
-class MemoryOperation final : public Operation {
- public:
-  MemoryOperation(CUgraphNodeType type, std::shared_ptr<GraphMemory> memory)
-      : type_(type), memory_(std::move(memory)) {}
-
-  CUgraphNodeType type() const override { return type_; }
-  bool allocates() const { return type_ == CU_GRAPH_NODE_TYPE_MEM_ALLOC; }
-  void enqueue(Stream& stream) const override;
-  std::string describe() const override;
-  const GraphMemory& memory() const { return *memory_; }
-
- private:
-  CUgraphNodeType type_;
-  std::shared_ptr<GraphMemory> memory_;
-};
 
 }  // namespace softwarp::device

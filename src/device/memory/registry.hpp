@@ -118,6 +118,10 @@ class MemoryRegistry {
 
 MemoryRegistry& memory();
 
+// Faults as a kernel would if a range that was valid when its work was made can no longer be touched. A graph, or work
+// in another stream, may outlive its memory.
+void check_still_mapped(uint64_t address, uint64_t bytes, bool is_written);
+
 // An allocation that lasts as long as an object of the device's own.
 class OwnedMemory {
  public:

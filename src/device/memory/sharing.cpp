@@ -67,6 +67,17 @@ void move_into_file(const Allocation& allocation) {
   moved.emplace(allocation.id, pages);
 }
 
+struct OpenHandle {
+  SharedRange range;
+  uint64_t context_id;
+  uint64_t count;
+};
+
+std::map<uint64_t, OpenHandle>& open_handles() {
+  static auto& by_address = *new std::map<uint64_t, OpenHandle>;
+  return by_address;
+}
+
 }  // namespace
 
 SharedRange share_memory(uint64_t address, MemoryKind kind) {
@@ -98,6 +109,26 @@ void close_imported_memory(uint64_t address) {
   const Pages pages(address, allocation->bytes);
   memory().free(address);
   free_pages(pages.begin, pages.bytes);
+}
+
+uint64_t open_ipc_memory(const SharedRange& range, const Context& context) {
+  for (auto& [address, handle] : open_handles()) {
+    if (handle.range != range || handle.context_id != context.id()) continue;
+    ++handle.count;
+    return address;
+  }
+  const uint64_t address = import_memory(range, context);
+  open_handles()[address] = {range, context.id(), 1};
+  return address;
+}
+
+void close_ipc_memory(uint64_t address) {
+  const auto found = open_handles().find(address);
+  require(found != open_handles().end());
+  if (--found->second.count > 0) return;
+  open_handles().erase(found);
+  Context::drain_all();
+  close_imported_memory(address);
 }
 
 }  // namespace softwarp::device

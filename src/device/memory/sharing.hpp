@@ -16,6 +16,8 @@ struct SharedRange {
   uint64_t inode;  // tells the file from a later one with the same numbers
   uint64_t address;
   uint64_t bytes;
+
+  bool operator==(const SharedRange&) const = default;
 };
 
 // Waits for the device, since it moves the allocation's pages into a file. The address stays.
@@ -24,5 +26,9 @@ SharedRange share_memory(uint64_t address, MemoryKind kind);
 uint64_t import_memory(const SharedRange& range, const Context& context);
 // Nothing may be using it. It needs no lock.
 void close_imported_memory(uint64_t address);
+
+// The same for an IPC handle, which has one address in a context however often it is opened, and is closed as often.
+uint64_t open_ipc_memory(const SharedRange& range, const Context& context);
+void close_ipc_memory(uint64_t address);
 
 }  // namespace softwarp::device

@@ -12,8 +12,6 @@
 namespace softwarp::device {
 namespace {
 
-constexpr unsigned kCubeFaces = 6;
-
 TexelFormat describe_levels(std::span<const std::shared_ptr<Array>> levels, ir::Texture& texture) {
   const Array& first = *levels.front();
   texture.is_layered = first.descriptor().Flags & CUDA_ARRAY3D_LAYERED;
@@ -46,10 +44,8 @@ TexelFormat describe_resource(const CUDA_RESOURCE_DESC& resource, ir::Texture& t
     case CU_RESOURCE_TYPE_PITCH2D: {
       const auto& image = resource.res.pitch2D;
       const auto format = TexelFormat::of(image.format, image.numChannels);
-      const auto is_within = [](size_t size, CUdevice_attribute limit) {
-        return size > 0 && size <= static_cast<size_t>(device_attribute(limit, 0));
-      };
-      require(is_within(image.width, CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LINEAR_WIDTH) &&
+      require(image.width > 0 && image.height > 0 &&
+              is_within(image.width, CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LINEAR_WIDTH) &&
               is_within(image.height, CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LINEAR_HEIGHT) &&
               is_within(image.pitchInBytes, CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LINEAR_PITCH));
       require(image.devPtr % kTexturePitchAlignment == 0 && image.pitchInBytes % kTexturePitchAlignment == 0 &&

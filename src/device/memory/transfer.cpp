@@ -6,6 +6,7 @@
 #include "device/checking.hpp"
 #include "device/context.hpp"
 #include "device/memory/array.hpp"
+#include "device/memory/virtual_memory.hpp"
 #include "device/work/stream.hpp"
 
 namespace softwarp::device {
@@ -29,6 +30,8 @@ bool fits(uint64_t offset, uint64_t size, uint64_t limit) { return offset <= lim
 bool is_awaited(const Allocation& allocation) {
   return allocation.residence != Residence::Device || allocation.syncs_operations;
 }
+
+bool awaits_everything(const Stream& stream) { return stream.context()->flags() & CU_CTX_SYNC_MEMOPS; }
 
 // A copy of pageable memory that waits for its turn in a stream. Null if too much is waiting already.
 std::shared_ptr<std::byte> make_staging_buffer(uint64_t bytes) {
@@ -81,10 +84,12 @@ Copy::Region Copy::locate(const CopyEnd& end, const Extent& extent, bool is_writ
   const uint64_t span = offset(extent.width_bytes, extent.height - 1, extent.depth - 1);
   const bool is_covered = allocation && memory().covers(region.address, span, is_written);
   region.is_pageable = !is_covered && (!allocation || allocation->kind == MemoryKind::Registered);
-  const bool is_on_host = region.is_pageable && end.type != CU_MEMORYTYPE_DEVICE && !is_unmapped(region.address);
+  const bool is_on_host = region.is_pageable && end.type != CU_MEMORYTYPE_DEVICE && !is_unmapped(region.address) &&
+                          !virtual_memory().is_reserved(region.address);
   if (!is_covered && !is_on_host)
     refuse_range(is_written ? "target of a copy" : "source of a copy", region.address, span);
   region.is_awaited = region.is_pageable || is_awaited(*allocation);
+  if (is_covered) region.borrowed_bytes = span;
   return region;
 }
 
@@ -102,6 +107,9 @@ void Copy::move_bytes(const Region& to, const Region& from, const Extent& extent
 }
 
 void Copy::run(const ContextServices&) const {
+  for (const Region* region : {&to_, &from_}) {
+    if (region->borrowed_bytes) check_still_mapped(region->address, region->borrowed_bytes, region == &to_);
+  }
   if (extent_.bytes() != 0) move_bytes(to_, from_, extent_);
 }
 
@@ -113,7 +121,7 @@ void Copy::run_here(Stream& stream) const {
 
 void Copy::start(Stream& stream, bool is_async) const {
   if (extent_.bytes() == 0) return;
-  const bool is_blocking = !is_async && (to_.is_awaited || from_.is_awaited);
+  const bool is_blocking = !is_async && (to_.is_awaited || from_.is_awaited || awaits_everything(stream));
   if (stream.capture()) {
     if (!is_async) stream.refuse_if_captured();
     stream.submit(std::make_shared<Copy>(*this));
@@ -190,11 +198,13 @@ void Fill::start(Stream& stream, bool is_async) const {
   const auto target = memory().find(parameters_.dst);
   if (!is_async) stream.refuse_if_captured();
   stream.submit(std::make_shared<Fill>(*this));
-  if (!is_async && target && is_awaited(*target)) stream.wait_until_ready();
+  if (!is_async && (awaits_everything(stream) || (target && is_awaited(*target)))) stream.wait_until_ready();
 }
 
 void Fill::run(const ContextServices&) const {
   const auto& [address, pitch, value, size, width, height] = parameters_;
+  if (is_empty()) return;
+  check_still_mapped(address, (height - 1) * pitch + width * size, /*is_written=*/true);
   const bool is_one_byte = size == 1 || value == (value & 0xff) * (size == 2 ? 0x0101u : 0x01010101u);
   for (uint64_t y = 0; y < height; ++y) {
     checking::transferred(address + y * pitch, 0, width * size);

@@ -9,8 +9,6 @@
 
 namespace softwarp::device {
 
-class Array;
-
 // One end of a copy, as the API gives it.
 struct CopyEnd {
   CUmemorytype type = CU_MEMORYTYPE_UNIFIED;
@@ -63,6 +61,7 @@ class Copy final : public SimpleOperation {
     bool is_pageable = false;
     bool is_awaited = false;
     std::shared_ptr<const void> owner;
+    uint64_t borrowed_bytes = 0;  // of an allocation, which the client may free first
   };
 
   static Region locate(const CopyEnd& end, const Extent& extent, bool is_written);

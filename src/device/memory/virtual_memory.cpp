@@ -97,11 +97,13 @@ void VirtualMemory::unreserve(uint64_t address, uint64_t bytes) {
 }
 
 std::pair<uint64_t, uint64_t> VirtualMemory::reservation_at(uint64_t address) const {
-  auto found = reservations_.upper_bound(address);
-  require(found != reservations_.begin());
-  --found;
-  require(address - found->first < found->second);
-  return *found;
+  require(is_reserved(address));
+  return *std::prev(reservations_.upper_bound(address));
+}
+
+bool VirtualMemory::is_reserved(uint64_t address) const {
+  const auto after = reservations_.upper_bound(address);
+  return after != reservations_.begin() && address - std::prev(after)->first < std::prev(after)->second;
 }
 
 bool VirtualMemory::is_mapped(uint64_t address, uint64_t bytes) const {

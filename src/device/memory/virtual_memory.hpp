@@ -6,7 +6,8 @@
 #include <memory>
 #include <span>
 
-#include "device/memory/pool.hpp"
+#include "device/memory/location.hpp"
+#include "device/memory/registry.hpp"
 #include "device/objects.hpp"
 
 namespace softwarp::device {
@@ -58,6 +59,7 @@ class VirtualMemory {
   void set_access(uint64_t address, uint64_t bytes, std::span<const CUmemAccessDesc> rights);
 
   const Mapping& mapping_at(uint64_t address) const;
+  bool is_reserved(uint64_t address) const;
   // The start and size of the reservation that holds this address.
   std::pair<uint64_t, uint64_t> reservation_at(uint64_t address) const;
 

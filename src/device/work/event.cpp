@@ -76,6 +76,12 @@ void Event::hold_back(Stream& stream, bool is_external) {
   }
 }
 
+void Event::hold_back(Context& context) {
+  if (capture_ && capture_->is_active()) capture_->invalidate(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+  Capture::refuse_synchronizing(context);
+  context.add_gate(point());
+}
+
 void Event::refuse_during_capture() {
   if (!capture_) return Capture::refuse_unsafe_call();
   require(capture_->is_active());

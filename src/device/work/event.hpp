@@ -20,7 +20,9 @@ class Event final : public Named<Event, CUevent> {
   // In a capture, an external record or wait becomes a node, and any other an edge.
   void record(Stream& stream, bool is_external = false);
   void hold_back(Stream& stream, bool is_external = false);
-  // The same, for a stream that is prepared.
+  // Holds back all the later work of a context.
+  void hold_back(Context& context);
+  // As record(), for a stream that is prepared.
   void enqueue_record(Stream& stream);
   const Context& context() const { return *context_; }
   // The latest record, whichever process made it.

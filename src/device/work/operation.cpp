@@ -22,6 +22,7 @@ void call_client(const ContextServices& services, Function function, Args... arg
 
 template <typename Word>
 bool is_satisfied(uint64_t address, Word wanted, unsigned flags) {
+  check_still_mapped(address, sizeof(Word), /*is_written=*/false);
   const Word word = std::atomic_ref(*reinterpret_cast<Word*>(address)).load();
   switch (flags & ~CU_STREAM_WAIT_VALUE_FLUSH) {
     case CU_STREAM_WAIT_VALUE_GEQ: return static_cast<std::make_signed_t<Word>>(word - wanted) >= 0;
@@ -40,12 +41,13 @@ void wait_for_word(const ContextServices& services, uint64_t address, Word wante
 
 template <typename Word>
 void write_word(uint64_t address, Word value) {
+  check_still_mapped(address, sizeof(Word), /*is_written=*/true);
   std::atomic_ref(*reinterpret_cast<Word*>(address)).store(value);
 }
 
-void check_word(uint64_t address, bool is_wide) {
+void check_word(uint64_t address, bool is_wide, bool is_written) {
   const uint64_t bytes = is_wide ? 8 : 4;
-  require(address % bytes == 0 && memory().covers(address, bytes));
+  require(address % bytes == 0 && memory().covers(address, bytes, is_written));
 }
 
 }  // namespace
@@ -74,13 +76,13 @@ WordOperations::WordOperations(const CUDA_BATCH_MEM_OP_NODE_PARAMS& parameters) 
       case CU_STREAM_MEM_OP_WAIT_VALUE_32:
       case CU_STREAM_MEM_OP_WAIT_VALUE_64:
         require((step.waitValue.flags & ~CU_STREAM_WAIT_VALUE_FLUSH) <= CU_STREAM_WAIT_VALUE_NOR);
-        check_word(step.waitValue.address, step.operation == CU_STREAM_MEM_OP_WAIT_VALUE_64);
+        check_word(step.waitValue.address, step.operation == CU_STREAM_MEM_OP_WAIT_VALUE_64, /*is_written=*/false);
         may_wait_ = true;
         break;
       case CU_STREAM_MEM_OP_WRITE_VALUE_32:
       case CU_STREAM_MEM_OP_WRITE_VALUE_64:
         require(step.writeValue.flags <= CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER);
-        check_word(step.writeValue.address, step.operation == CU_STREAM_MEM_OP_WRITE_VALUE_64);
+        check_word(step.writeValue.address, step.operation == CU_STREAM_MEM_OP_WRITE_VALUE_64, /*is_written=*/true);
         break;
       default:
         require(step.operation == CU_STREAM_MEM_OP_BARRIER || step.operation == CU_STREAM_MEM_OP_FLUSH_REMOTE_WRITES);

@@ -1,0 +1,66 @@
+// Private interfaces: the one that Softwarp's tools use, and advice for code that wants NVIDIA's.
+#include <dlfcn.h>
+
+#include <atomic>
+#include <string>
+
+#include "api.hpp"
+#include "device/code/module.hpp"
+#include "support/tool_table.hpp"
+
+using namespace softwarp::driver;
+
+namespace {
+
+// What to tell the user of code that asks for NVIDIA's private interfaces. Its compilers do, and carry on without.
+std::string remedy_for(std::string_view path) {
+  const std::string_view file = path.substr(path.rfind('/') + 1);
+  for (const char* compiler : {"libnvrtc", "libnvvm", "libnvJitLink", "libnvfatbin", "libffi", "_ctypes"}) {
+    if (file.starts_with(compiler)) return "";
+  }
+  if (file.starts_with("libcudart")) {
+    return fmt::format(
+        "{} is NVIDIA's runtime, which works only with NVIDIA's driver. Start the program with `softwarp run`, which "
+        "loads Softwarp's in its place.",
+        path);
+  }
+  for (const char* library : {"libcublas", "libcudnn", "libcufft", "libcurand", "libcusparse", "libcusolver",
+                              "libcutensor", "libcufile", "libcupti", "libnccl", "libnpp", "libnvjpeg"}) {
+    if (file.starts_with(library))
+      return fmt::format(
+          "{} works only with NVIDIA's driver, so its calls will fail. Use a build or an option of the program that "
+          "does without it.",
+          path);
+  }
+  return fmt::format(
+      "{} holds NVIDIA's static runtime, which works only with NVIDIA's driver. Relink it with `-cudart shared` (in "
+      "CMake, -DCMAKE_CUDA_RUNTIME_LIBRARY=Shared), or build it under `softwarp run`.",
+      path);
+}
+
+int give_assembly(void* function, std::array<unsigned, 3> block, std::string* text) {
+  return answer(text, [&] {
+    return Function::resolve(static_cast<CUfunction>(function))->kernel().assembly({block[0], block[1], block[2]});
+  });
+}
+
+constexpr softwarp::ToolTable kToolTable = {give_assembly};
+
+}  // namespace
+
+CUresult cuGetExportTable(const void** table, const CUuuid* id) try {
+  static std::atomic_flag has_advised;
+  if (id && std::string_view(id->bytes, sizeof id->bytes) == softwarp::kToolTableId) {
+    store_if_wanted(table, &kToolTable);
+    return CUDA_SUCCESS;
+  }
+  store_if_wanted(table, nullptr);
+  Dl_info caller{};
+  if (dladdr(__builtin_return_address(0), &caller) && caller.dli_fname) {
+    const std::string remedy = remedy_for(caller.dli_fname);
+    if (!remedy.empty() && !has_advised.test_and_set()) softwarp::report(remedy);
+  }
+  return CUDA_ERROR_NOT_SUPPORTED;
+} catch (const std::exception& error) {
+  return result_of(error);
+}
