@@ -94,8 +94,16 @@ std::vector<std::string> Elf::embedded_ptx() const {
     if (section.data.empty() || !strings_from(names_, section.name).starts_with(".nv_debug_ptx_txt")) continue;
     total += section.data.size();
     if (total > size_) fail(Failure::InvalidInput, "a cubin is damaged: its sections of PTX overlap");
-    std::string& text = modules.emplace_back(as_text(section.data));
+    std::string text(as_text(section.data));
     std::replace(text.begin(), text.end(), '\0', '\n');
+    // The linker joins sections of one name, so that several modules may follow each other.
+    size_t start = 0;
+    for (size_t at = text.find(".version"); at != text.npos && (at = text.find("\n.version", at)) != text.npos;) {
+      ++at;
+      modules.push_back(text.substr(start, at - start));
+      start = at;
+    }
+    modules.push_back(text.substr(start));
   }
   return modules;
 }

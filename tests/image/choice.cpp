@@ -77,6 +77,12 @@ TEST(Choice, GoesByTheTargetOfACubinsPtx) {
   EXPECT_EQ(choose(cubin({ptx_for("sm_80", "a"), ptx_for("sm_80", "b")})).modules.size(), 2U);
 }
 
+TEST(Choice, PartsModulesThatShareASection) {
+  const Choice choice = choose(cubin({ptx_for("sm_80", "a") + "\n" + ptx_for("sm_80", "b")}));
+  ASSERT_EQ(choice.modules.size(), 2U);
+  EXPECT_EQ(choice.modules[1].text, ptx_for("sm_80", "b"));
+}
+
 TEST(Choice, GivesARemedyForEachDeadEnd) {
   for (const std::string& image :
        {"/* a */ // b\n" + ptx_for("texmode_independent, sm_120"), cubin({ptx_for("sm_120")}),
