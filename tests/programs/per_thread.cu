@@ -20,6 +20,16 @@ CASE(each_thread_has_its_own_default_stream) {
   EXPECT_EQ(download(order), 123);
 }
 
+CASE(sets_and_copies_within_the_device_do_not_wait) {
+  int* values = zeros(2);
+  OK(cudaDeviceSynchronize());
+  Gate gate(nullptr);
+  OK(cudaMemset(values, 1, 1));
+  OK(cudaMemcpy(values + 1, values, sizeof(int), cudaMemcpyDeviceToDevice));
+  gate.open();
+  EXPECT_EQ(download(values + 1), 1);
+}
+
 CASE(a_threads_default_stream_can_be_captured) {
   int* value = zeros();
   cudaGraph_t graph = nullptr;

@@ -118,9 +118,10 @@ cudaError_t cudaInitDevice(int device, unsigned device_flags, unsigned flags) {
 // Every device is always available, so the first of the list is the one to use.
 cudaError_t cudaSetValidDevices(int* devices, int count) {
   return enter<initialize_driver>([&] {
-    require(count == 0 || (count > 0 && devices != nullptr));
-    CUdevice unused = 0;
-    for (int i = 0; i < count; ++i) check(cuDeviceGet(&unused, devices[i]));
+    int present = 0;
+    check(cuDeviceGetCount(&present));
+    require(count == 0 || (count > 0 && count <= present && devices != nullptr));
+    for (int i = 0; i < count; ++i) require(devices[i] >= 0 && devices[i] < present, cudaErrorInvalidDevice);
     this_thread.device = count == 0 ? 0 : devices[0];
   });
 }
@@ -151,7 +152,10 @@ cudaError_t cudaDeviceReset() {
     unsigned flags = 0;
     int active = 0;
     check(cuDevicePrimaryCtxGetState(device, &flags, &active));
-    if (active) primaries().reset(device);
+    if (!active) return;
+    // Under a context of the program's own, only the runtime's state in that one would go, and it keeps none.
+    CUcontext current = current_context();
+    if (current == nullptr || current == primary_context(device)) primaries().reset(device);
   });
 }
 

@@ -69,6 +69,8 @@ const char* cudaGetErrorString(cudaError_t error) {
     case cudaErrorInvalidPtx: return "a PTX JIT compilation failed";
     case cudaErrorUnsupportedPtxVersion: return "the provided PTX was compiled with an unsupported toolchain.";
     case cudaErrorFileNotFound: return "file not found";
+    case cudaErrorOperatingSystem: return "OS call failed or operation not supported on this OS";
+    case cudaErrorLossyQuery: return "attempted introspection would be semantically lossy";
     case cudaErrorIllegalState: return "the operation cannot be performed in the present state";
     case cudaErrorLaunchOutOfResources: return "too many resources requested for launch";
     case cudaErrorLaunchTimeout: return "the launch timed out and was terminated";
@@ -99,11 +101,13 @@ const char* cudaGetErrorString(cudaError_t error) {
     case cudaErrorGraphExecUpdateFailure:
       return "the graph update was not performed because it included changes which violated constraints specific to "
              "instantiated graph update";
+    case cudaErrorInvalidClusterSize: return "a kernel launch error has occurred due to cluster misconfiguration";
     case cudaErrorUnknown: return "unknown error";
     default: break;
   }
+  const char* name = cudaGetErrorName(error);
   const char* text = nullptr;
-  return cuGetErrorString(static_cast<CUresult>(error), &text) == CUDA_SUCCESS ? text : cudaGetErrorName(error);
+  return name != kUnrecognized && cuGetErrorString(static_cast<CUresult>(error), &text) == CUDA_SUCCESS ? text : name;
 }
 
 FORWARD_WITHOUT_CONTEXT(cudaLogsRegisterCallback, 3, cuLogsRegisterCallback)

@@ -7,28 +7,41 @@
 
 using namespace softwarp::runtime;
 
+// cuda.h declares the blocking calls for only one kind of default stream at a time.
+extern "C" {
+decltype(cuMemcpy) cuMemcpy_ptds;
+decltype(cuMemcpyHtoD) cuMemcpyHtoD_v2_ptds;
+decltype(cuMemcpyDtoH) cuMemcpyDtoH_v2_ptds;
+decltype(cuMemcpyDtoD) cuMemcpyDtoD_v2_ptds;
+decltype(cuMemcpy3D) cuMemcpy3D_v2_ptds;
+decltype(cuMemcpyPeer) cuMemcpyPeer_ptds;
+decltype(cuMemsetD8) cuMemsetD8_v2_ptds;
+decltype(cuMemsetD2D8) cuMemsetD2D8_v2_ptds;
+}
+
 namespace {
 
 // The stream of an Async call, or kBlocking.
 using Order = std::optional<cudaStream_t>;
 constexpr Order kBlocking;
 
-template <auto blocking, auto queued, typename... Args>
+template <auto blocking, auto per_thread, auto queued, typename... Args>
 void submit(Order order, Args... args) {
-  if (!order && !this_thread.per_thread_stream) return check(call(blocking, args...));
-  check(call(queued, args..., order.value_or(cudaStreamPerThread)));
-  if (!order) check(cuStreamSynchronize(CU_STREAM_PER_THREAD));
+  check(order ? call(queued, args..., *order) : call(this_thread.per_thread_stream ? per_thread : blocking, args...));
 }
 
 void copy(Order order, const LinearCopy& linear) {
   const auto [to, from, bytes, kind] = linear;
   if (bytes == 0) return;
   switch (kind) {
-    case cudaMemcpyHostToDevice: return submit<cuMemcpyHtoD, cuMemcpyHtoDAsync>(order, to, from, bytes);
-    case cudaMemcpyDeviceToHost: return submit<cuMemcpyDtoH, cuMemcpyDtoHAsync>(order, to, from, bytes);
-    case cudaMemcpyDeviceToDevice: return submit<cuMemcpyDtoD, cuMemcpyDtoDAsync>(order, to, from, bytes);
+    case cudaMemcpyHostToDevice:
+      return submit<cuMemcpyHtoD, cuMemcpyHtoD_v2_ptds, cuMemcpyHtoDAsync>(order, to, from, bytes);
+    case cudaMemcpyDeviceToHost:
+      return submit<cuMemcpyDtoH, cuMemcpyDtoH_v2_ptds, cuMemcpyDtoHAsync>(order, to, from, bytes);
+    case cudaMemcpyDeviceToDevice:
+      return submit<cuMemcpyDtoD, cuMemcpyDtoD_v2_ptds, cuMemcpyDtoDAsync>(order, to, from, bytes);
     case cudaMemcpyHostToHost:
-    case cudaMemcpyDefault: return submit<cuMemcpy, cuMemcpyAsync>(order, to, from, bytes);
+    case cudaMemcpyDefault: return submit<cuMemcpy, cuMemcpy_ptds, cuMemcpyAsync>(order, to, from, bytes);
   }
   throw cudaErrorInvalidMemcpyDirection;
 }
@@ -36,7 +49,7 @@ void copy(Order order, const LinearCopy& linear) {
 void copy(Order order, const cudaMemcpy3DParms& box) {
   if (box.extent.width == 0 || box.extent.height == 0 || box.extent.depth == 0) return;
   const CUDA_MEMCPY3D translated = to_driver(box);
-  submit<cuMemcpy3D, cuMemcpy3DAsync>(order, &translated);
+  submit<cuMemcpy3D, cuMemcpy3D_v2_ptds, cuMemcpy3DAsync>(order, &translated);
 }
 
 // One end of a copy in two dimensions, where even an array's x is in bytes.
@@ -75,7 +88,7 @@ void copy_rows(Order order, const Place& to, const Place& from, size_t width, si
   translated.srcXInBytes = from.x;
   translated.dstXInBytes = to.x;
   translated.WidthInBytes = width;
-  submit<cuMemcpy3D, cuMemcpy3DAsync>(order, &translated);
+  submit<cuMemcpy3D, cuMemcpy3D_v2_ptds, cuMemcpy3DAsync>(order, &translated);
 }
 
 // The old calls take an array for one run of bytes that wraps at the end of each row.
@@ -115,15 +128,17 @@ void copy_between_peers(Order order, const cudaMemcpy3DPeerParms& box) {
 void copy_between_peers(Order order, void* to, int to_device, const void* from, int from_device, size_t bytes) {
   CUcontext to_context = primary_context(to_device);
   CUcontext from_context = primary_context(from_device);
-  if (bytes != 0) submit<cuMemcpyPeer, cuMemcpyPeerAsync>(order, to, to_context, from, from_context, bytes);
+  if (bytes != 0)
+    submit<cuMemcpyPeer, cuMemcpyPeer_ptds, cuMemcpyPeerAsync>(order, to, to_context, from, from_context, bytes);
 }
 
 void fill(Order order, void* to, int value, size_t bytes) {
-  if (bytes != 0) submit<cuMemsetD8, cuMemsetD8Async>(order, to, value, bytes);
+  if (bytes != 0) submit<cuMemsetD8, cuMemsetD8_v2_ptds, cuMemsetD8Async>(order, to, value, bytes);
 }
 
 void fill_rows(Order order, void* to, size_t pitch, int value, size_t width, size_t height) {
-  if (width != 0 && height != 0) submit<cuMemsetD2D8, cuMemsetD2D8Async>(order, to, pitch, value, width, height);
+  if (width != 0 && height != 0)
+    submit<cuMemsetD2D8, cuMemsetD2D8_v2_ptds, cuMemsetD2D8Async>(order, to, pitch, value, width, height);
 }
 
 void fill_box(Order order, const cudaPitchedPtr& to, int value, cudaExtent extent) {

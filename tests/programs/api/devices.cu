@@ -77,6 +77,7 @@ CASE(errors_have_names_and_texts) {
   EXPECT(is(cudaGetErrorString(cudaErrorInvalidConfiguration), "invalid configuration argument"));
   EXPECT(is(cudaGetErrorString(cudaErrorIllegalAddress), "an illegal memory access was encountered"));
   EXPECT(is(cudaGetErrorString(static_cast<cudaError_t>(1234)), "unrecognized error code"));
+  EXPECT(is(cudaGetErrorString(static_cast<cudaError_t>(202)), "unrecognized error code"));  // only the driver has it
 }
 
 static __device__ int counter = 7;
@@ -130,6 +131,21 @@ CASE(the_runtime_uses_the_context_that_is_current) {
   OK(cudaSetDevice(0));
   DRIVER(cuCtxGetCurrent)(&current);
   EXPECT(current != own && current != nullptr);
+
+  int* in_primary = upload<int>({8});
+  DRIVER(cuCtxSetCurrent)(own);
+  OK(cudaDeviceReset());
+  OK(cudaSetDevice(0));
+  EXPECT_EQ(download(in_primary), 8);
+}
+
+CASE(a_list_of_valid_devices_is_checked) {
+  int count = 0;
+  OK(cudaGetDeviceCount(&count));
+  std::vector<int> devices(count + 1);
+  EXPECT_CODE(cudaSetValidDevices(devices.data(), count + 1), cudaErrorInvalidValue);
+  EXPECT_CODE(cudaSetValidDevices(&count, 1), cudaErrorInvalidDevice);
+  OK(cudaSetValidDevices(devices.data(), 1));
 }
 
 CASE(peers_copy_and_share_memory) {

@@ -143,6 +143,21 @@ CASE(copies_check_their_arguments) {
   EXPECT_EQ(download(device), 0x343434);
 }
 
+#if CUDART_VERSION < 13000
+CASE(a_batch_says_which_copy_failed) {
+  int* values = zeros(2);
+  void* to[] = {values, nullptr};
+  void* from[] = {values + 1, values + 1};
+  size_t sizes[] = {4, 4};
+  size_t start = 0;
+  size_t failed = 0;
+  cudaMemcpyAttributes attributes{cudaMemcpySrcAccessOrderStream};
+  EXPECT_CODE(cudaMemcpyBatchAsync(to, from, sizes, 2, &attributes, &start, 1, &failed, new_stream()),
+              cudaErrorInvalidValue);
+  EXPECT_EQ(failed, 1);
+}
+#endif
+
 CASE(pitched_memory_in_two_dimensions) {
   constexpr size_t kRow = 5 * sizeof(int);
   int* device = nullptr;

@@ -55,20 +55,14 @@ FORWARD_WITH_PTSZ(cudaMemcpy3DBatchAsync, 4, cuMemcpy3DBatchAsync)
 
 #else
 
-// SIZE_MAX says that a failure belongs to no copy in particular.
-cudaError_t cudaMemcpyBatchAsync(void** to, void** from, size_t* sizes, size_t count, cudaMemcpyAttributes* attributes,
-                                 size_t* starts, size_t attribute_count, size_t* failed, cudaStream_t stream) {
-  if (failed != nullptr) *failed = SIZE_MAX;
-  return forward(cuMemcpyBatchAsync, to, from, sizes, count, attributes, starts, attribute_count, stream);
-}
-PER_THREAD(cudaMemcpyBatchAsync, 9, _ptsz)
-
-cudaError_t cudaMemcpy3DBatchAsync(size_t count, cudaMemcpy3DBatchOp* copies, size_t* failed, unsigned long long flags,
-                                   cudaStream_t stream) {
-  if (failed != nullptr) *failed = SIZE_MAX;
-  return forward(cuMemcpy3DBatchAsync, count, copies, flags, stream);
-}
-PER_THREAD(cudaMemcpy3DBatchAsync, 5, _ptsz)
+// The driver's first versions of these, which cuda.h now hides, also say which copy failed.
+#undef cuMemcpyBatchAsync
+#undef cuMemcpy3DBatchAsync
+extern "C" CUresult cuMemcpyBatchAsync(CUdeviceptr*, CUdeviceptr*, size_t*, size_t, CUmemcpyAttributes*, size_t*,
+                                       size_t, size_t*, CUstream);
+extern "C" CUresult cuMemcpy3DBatchAsync(size_t, CUDA_MEMCPY3D_BATCH_OP*, size_t*, unsigned long long, CUstream);
+FORWARD_WITH_PTSZ(cudaMemcpyBatchAsync, 9, cuMemcpyBatchAsync)
+FORWARD_WITH_PTSZ(cudaMemcpy3DBatchAsync, 5, cuMemcpy3DBatchAsync)
 
 cudaError_t cudaGraphAddNode(Node* node, cudaGraph_t graph, const Node* after, size_t count,
                              cudaGraphNodeParams* params) {
