@@ -11,6 +11,8 @@
 
 #define OK(call) EXPECT_EQ(static_cast<int>(call), 0)
 
+using Floats = std::vector<float>;
+
 class Blas : public testing::Test {
  protected:
   void SetUp() override { ASSERT_EQ(cublasCreate(&handle), CUBLAS_STATUS_SUCCESS); }

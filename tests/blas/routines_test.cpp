@@ -4,8 +4,6 @@
 
 namespace {
 
-using Floats = std::vector<float>;
-
 TEST_F(Blas, UpdatesOfVectors) {
   const float two = 2;
   const float zero = 0;
@@ -66,6 +64,86 @@ TEST_F(Blas, MatrixAndVector) {
   EXPECT_EQ(cublasSgemv(handle, CUBLAS_OP_N, 2, 3, &one, a, 1, x, 1, &one, y, 1), CUBLAS_STATUS_INVALID_VALUE);
 }
 
+TEST_F(Blas, BatchesOfMatricesAndVectors) {
+  const float zero = 0;
+  const float one = 1;
+  float* a = upload<float>({1, 2, 3, 4});
+  float* x = upload<float>({1, 10});
+  float* y = upload<float>({NAN, NAN});
+  OK(cublasSgemvStridedBatched(handle, CUBLAS_OP_N, 1, 2, &one, a, 1, 2, x, 1, 0, &zero, y, 1, 1, 2));
+  EXPECT_EQ(download(y, 2), (Floats{21, 43}));
+  OK(cublasSgemvBatched(handle, CUBLAS_OP_T, 2, 1, &one, upload<float*>({a, a + 2}), 2, upload<float*>({x, x}), -1,
+                        &one, upload<float*>({y + 1, y}), 1, 2));
+  EXPECT_EQ(download(y, 2), (Floats{55, 55}));
+}
+
+TEST_F(Blas, SymmetricRoutinesKeepToOneTriangle) {
+  const float zero = 0;
+  const float one = 1;
+  float* a = upload<float>({1, 2, NAN, 3});
+  float* b = upload<float>({1, 10});
+  float* c = upload<float>({NAN, NAN, -1, -1});
+  OK(cublasSsymv(handle, CUBLAS_FILL_MODE_LOWER, 2, &one, a, 2, b, 1, &zero, c, 1));
+  OK(cublasSsymm(handle, CUBLAS_SIDE_RIGHT, CUBLAS_FILL_MODE_LOWER, 1, 2, &one, a, 2, b, 1, &one, c + 2, 1));
+  EXPECT_EQ(download(c, 4), (Floats{21, 32, 20, 31}));
+  OK(cublasSsyrk(handle, CUBLAS_FILL_MODE_UPPER, CUBLAS_OP_T, 2, 1, &one, b, 1, &zero, c, 2));
+  EXPECT_EQ(download(c, 4), (Floats{1, 32, 10, 100}));
+}
+
+TEST_F(Blas, TriangularProducts) {
+  const float two = 2;
+  float* a = upload<float>({1, 2, NAN, 4});
+  float* b = upload<float>({1, 10, 100, 1000});
+  float* c = upload<float>({0, 0, -1, 0, 0});
+  OK(cublasStrmm(handle, CUBLAS_SIDE_LEFT, CUBLAS_FILL_MODE_LOWER, CUBLAS_OP_N, CUBLAS_DIAG_NON_UNIT, 2, 2, &two, a, 2,
+                 b, 2, c, 3));
+  EXPECT_EQ(download(c, 5), (Floats{2, 84, -1, 200, 8400}));
+  OK(cublasStrsv(handle, CUBLAS_FILL_MODE_LOWER, CUBLAS_OP_N, CUBLAS_DIAG_NON_UNIT, 2, a, 2, c, 1));
+  EXPECT_EQ(download(c, 2), (Floats{2, 20}));
+  OK(cublasStrmv(handle, CUBLAS_FILL_MODE_LOWER, CUBLAS_OP_T, CUBLAS_DIAG_UNIT, 2, a, 2, b, 2));
+  EXPECT_EQ(download(b, 4), (Floats{201, 10, 100, 1000}));
+}
+
+TEST_F(Blas, LuFactorsSolveAndInvert) {
+  // Both pivots of the first matrix are in its last row. The second is singular.
+  float* a = upload<float>({1, 2, 4, 5, 2, 4, 2, 3, 4, 1, 0, 0, 2, 0, 0, 0, 0, 1});
+  float** matrices = upload<float*>({a, a + 9});
+  int* pivots = upload(std::vector<int>(6));
+  int* info = upload<int>({-1, -1});
+  OK(cublasSgetrfBatched(handle, 3, matrices, 3, pivots, info, 2));
+  EXPECT_EQ(download(a, 9), (Floats{4, 0.25, 0.5, 4, 4, 0, 4, 1, 1}));
+  EXPECT_EQ(download(pivots, 3), (std::vector{3, 3, 3}));
+  EXPECT_EQ(download(info, 2), (std::vector{0, 2}));
+
+  int illegal = 1;
+  const auto solve = [&](cublasOperation_t operation, float* b, int ldb = 3) {
+    return cublasSgetrsBatched(handle, operation, 3, 1, matrices, 3, pivots, upload<float*>({b}), ldb, &illegal, 1);
+  };
+  float* b = upload<float>({17, 15, 24, 17, 21, 20});
+  OK(solve(CUBLAS_OP_N, b));
+  OK(solve(CUBLAS_OP_T, b + 3));
+  EXPECT_EQ(download(b, 6), (Floats{1, 2, 3, 1, 2, 3}));
+  EXPECT_EQ(illegal, 0);
+  EXPECT_EQ(solve(CUBLAS_OP_N, b, 2), CUBLAS_STATUS_INVALID_VALUE);
+
+  float* inverse = upload(Floats(9, NAN));
+  OK(cublasSgetriBatched(handle, 3, matrices, 3, pivots, upload<float*>({inverse}), 3, info, 1));
+  EXPECT_EQ(download(inverse, 9), (Floats{-0.25, 0.25, 0, -0.75, -0.25, 1, 0.6875, 0.0625, -0.5}));
+
+  float* unpivoted = upload<float>({1, 2, 3, 4});
+  OK(cublasSgetrfBatched(handle, 2, upload<float*>({unpivoted}), 2, nullptr, info, 1));
+  EXPECT_EQ(download(unpivoted, 4), (Floats{1, 2, 3, -2}));
+}
+
+TEST_F(Blas, DgmmScalesRowsOrColumns) {
+  float* a = upload<float>({1, 2, 3, 4});
+  float* x = upload<float>({1, 10});
+  OK(cublasSdgmm(handle, CUBLAS_SIDE_LEFT, 2, 2, a, 2, x, 1, a, 2));
+  EXPECT_EQ(download(a, 4), (Floats{1, 20, 3, 40}));
+  OK(cublasSdgmm(handle, CUBLAS_SIDE_RIGHT, 2, 2, a, 2, x, -1, a, 2));
+  EXPECT_EQ(download(a, 4), (Floats{10, 200, 3, 40}));
+}
+
 TEST_F(Blas, TriangularSolvesUndoProducts) {
   constexpr int kOrder = 4;
   const float alpha = 2;
@@ -109,6 +187,13 @@ TEST_F(Blas, GeamAddsAndTransposes) {
   OK(cublasSgeam(handle, CUBLAS_OP_N, CUBLAS_OP_N, 3, 2, &ten, c, 3, &one, a, 3, c, 3));
   EXPECT_EQ(download(c, 6), (Floats{11, 32, 53, 24, 45, 66}));
   EXPECT_EQ(cublasSgeam(handle, CUBLAS_OP_T, CUBLAS_OP_N, 2, 2, &one, c, 2, &one, a, 2, c, 2),
+            CUBLAS_STATUS_INVALID_VALUE);
+}
+
+TEST_F(Blas, GeamRefusesAMissingOperandOnSoftwarp) {
+  const float one = 1;
+  float* c = upload<float>({1});
+  EXPECT_EQ(cublasSgeam(handle, CUBLAS_OP_N, CUBLAS_OP_N, 1, 1, &one, c, 1, &one, nullptr, 1, c, 1),
             CUBLAS_STATUS_INVALID_VALUE);
 }
 

@@ -1,14 +1,14 @@
-// What every routine shares: the handle, the checks of arguments, and the way onto a stream.
+// What every routine shares: the handle, refusals, and the way in.
 #pragma once
 
 #include <cublas_v2.h>
 #include <cuda.h>
 
-#include <cstdint>
-#include <cstdlib>
-#include <functional>
+#include <bit>
+#include <complex>
 #include <string>
 #include <string_view>
+#include <type_traits>
 
 #include "../signature.hpp"
 
@@ -37,44 +37,8 @@ void require(bool legal, std::string_view argument);
 void check(CUresult result, cublasStatus_t status = CUBLAS_STATUS_EXECUTION_FAILED);
 cublasStatus_t status_of_exception(const char* routine);
 
-// Refuses memory that a GPU's kernel could not reach, and that would otherwise work here or crash the process.
-void require_on_device(const Handle& handle, const void* start, size_t bytes, std::string_view argument);
-
-template <typename T>
-void require_vector(const Handle& handle, const T* x, int n, int increment, std::string_view argument) {
-  require_on_device(handle, x, ((n - 1) * std::abs(int64_t{increment}) + 1) * sizeof(T), argument);
-}
-
-inline size_t matrix_elements(int rows, int columns, int ld) { return (columns - size_t{1}) * ld + rows; }
-
-template <typename T>
-void require_matrix(const Handle& handle, const T* a, int rows, int columns, int ld, std::string_view argument) {
-  require_on_device(handle, a, matrix_elements(rows, columns, ld) * sizeof(T), argument);
-}
-
-// Whether `operation` transposes a real matrix.
-bool transposes(cublasOperation_t operation, std::string_view argument);
-
-// Runs `work` in the order of the handle's stream, or makes it a node of the graph that the stream is capturing.
-void enqueue(const Handle& handle, std::function<void()> work);
-
-// A scalar argument: read at the call if it is on the host, and when the work runs if it is on the device.
-class Scalar {
- public:
-  Scalar(const Handle& handle, const void* pointer, cudaDataType type, std::string_view argument);
-  Scalar(const Handle& handle, const float* pointer, std::string_view argument)
-      : Scalar(handle, pointer, CUDA_R_32F, argument) {}
-  Scalar(const Handle& handle, const double* pointer, std::string_view argument)
-      : Scalar(handle, pointer, CUDA_R_64F, argument) {}
-
-  double get() const;
-  bool known_to_be_zero() const { return on_device_ == nullptr && value_ == 0; }
-
- private:
-  const void* on_device_ = nullptr;
-  cudaDataType type_;
-  double value_ = 0;
-};
+// Whether cublasCreate made `handle` and cublasDestroy has not had it.
+bool is_live(const Handle* handle);
 
 // Makes sure that some context is current, and returns it.
 CUcontext initialize_context(CUcontext fallback = nullptr);
@@ -89,25 +53,43 @@ cublasStatus_t enter(const char* routine, const Body& body) noexcept {
   }
 }
 
+// Routines see cuBLAS's complex types as the standard ones, which have the same layout.
+template <typename T>
+struct Standard : std::type_identity<T> {};
+template <>
+struct Standard<cuComplex> : std::type_identity<std::complex<float>> {};
+template <>
+struct Standard<cuDoubleComplex> : std::type_identity<std::complex<double>> {};
+template <typename T>
+struct Standard<const T> : std::type_identity<const typename Standard<T>::type> {};
+template <typename T>
+struct Standard<T*> : std::type_identity<typename Standard<T>::type*> {};
+
 template <typename Body, typename... Args>
 cublasStatus_t enter_with_handle(const char* routine, Body body, Handle* handle, Args... args) noexcept {
-  if (handle == nullptr) return CUBLAS_STATUS_NOT_INITIALIZED;
+  if (!is_live(handle)) return CUBLAS_STATUS_NOT_INITIALIZED;
   return enter(routine, [&] {
     initialize_context(handle->context);
-    body(*handle, args...);
+    body(*handle, std::bit_cast<typename Standard<Args>::type>(args)...);
   });
 }
 
 }  // namespace softwarp::blas
 
 // Defines a routine that takes a handle, by a function or template that takes a reference to it.
-#define ROUTINE(name, count, function)                                                   \
+#define ROUTINE(name, count, ...)                                                        \
   cublasStatus_t name(EACH_##count(PARAMETER, name)) {                                   \
-    const auto body = [](auto&... args) { function(args...); };                          \
+    const auto body = [](auto&&... args) { __VA_ARGS__(args...); };                      \
     return softwarp::blas::enter_with_handle(#name, body, EACH_##count(ARGUMENT, name)); \
   }
 
-// Defines it for single and double precision.
-#define REAL_ROUTINE(name, count, function) \
-  ROUTINE(cublasS##name, count, function)   \
+// These define it for single and double precision.
+#define REAL_ROUTINES(name, count, function) \
+  ROUTINE(cublasS##name, count, function)    \
   ROUTINE(cublasD##name, count, function)
+#define COMPLEX_ROUTINES(name, count, function) \
+  ROUTINE(cublasC##name, count, function)       \
+  ROUTINE(cublasZ##name, count, function)
+#define ROUTINES(name, count, function) \
+  REAL_ROUTINES(name, count, function)  \
+  COMPLEX_ROUTINES(name, count, function)

@@ -43,6 +43,8 @@ auto visit(cudaDataType type, Visitor visitor) {
 }  // namespace
 
 size_t element_bytes(cudaDataType type) {
+  if (type == CUDA_C_32F) return sizeof(std::complex<float>);
+  if (type == CUDA_C_64F) return sizeof(std::complex<double>);
   return visit(type, []<typename Codec>(Codec) { return sizeof(typename Codec::Stored); });
 }
 

@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <vector>
 
-#include "api.hpp"
-#include "elements.hpp"
+#include "arguments.hpp"
 #include "openblas.hpp"
 #include "support/error.hpp"
+#include "work.hpp"
 
 using namespace softwarp::blas;
 
@@ -23,23 +23,21 @@ struct Operand {
   int rows = 0;
   int columns = 0;
 
-  std::byte* column(int matrix, int64_t index) const {
-    auto* start = indirect ? static_cast<std::byte* const*>(pointer)[matrix]
-                           : static_cast<std::byte*>(const_cast<void*>(pointer));
-    return start + (matrix * stride + index * ld) * static_cast<int64_t>(element_bytes(type));
+  Series<std::byte> matrices() const {
+    if (indirect) return static_cast<std::byte* const*>(pointer);
+    return {static_cast<std::byte*>(const_cast<void*>(pointer)), stride * static_cast<int64_t>(element_bytes(type))};
   }
 
-  void set_shape(int height, int width, bool transposed, std::string_view ld_name) {
-    rows = transposed ? width : height;
-    columns = transposed ? height : width;
-    require(ld >= std::max(rows, 1), ld_name);
+  std::byte* column(int matrix, size_t index) const { return matrices()[matrix] + index * ld * element_bytes(type); }
+
+  void set_shape(int height, int width, CBLAS_TRANSPOSE operation, std::string_view ld_name) {
+    rows = operation == CblasNoTrans ? height : width;
+    columns = operation == CblasNoTrans ? width : height;
+    require_leading(ld, rows, ld_name);
   }
 
   void require_reachable(const Handle& handle, int count, std::string_view name) const {
-    if (indirect) return require_on_device(handle, pointer, count * sizeof(void*), name);
-    const size_t bytes = matrix_elements(rows, columns, ld) * element_bytes(type);
-    require_on_device(handle, pointer, bytes, name);
-    if (count > 1) require_on_device(handle, column(count - 1, 0), bytes, name);
+    matrices().require_reachable(handle, count, matrix_span(rows, columns, ld) * element_bytes(type), name);
   }
 };
 
@@ -47,7 +45,7 @@ struct Operand {
 template <typename T>
 class Widened {
  public:
-  explicit Widened(const Operand& operand) : operand_(operand), in_place_(operand.type == kType) {}
+  explicit Widened(const Operand& operand) : operand_(operand), in_place_(operand.type == kTypeOf<T>) {}
 
   int ld() const { return in_place_ ? operand_.ld : std::max(operand_.rows, 1); }
 
@@ -69,43 +67,50 @@ class Widened {
   }
 
  private:
-  static constexpr cudaDataType kType = std::is_same_v<T, float> ? CUDA_R_32F : CUDA_R_64F;
   const Operand& operand_;
   bool in_place_;
   std::vector<T> copy_;
 };
 
 struct Batch {
-  bool transpose_a;
-  bool transpose_b;
+  CBLAS_TRANSPOSE a_operation;
+  CBLAS_TRANSPOSE b_operation;
   int k;
-  Scalar alpha;
-  Scalar beta;
   Operand a;
   Operand b;
   Operand c;
   int count;
 
   template <typename T>
-  void multiply() const {
+  void multiply(T alpha, T beta) const {
     Widened<T> left(a);
     Widened<T> right(b);
     Widened<T> result(c);
-    const T scale = alpha.get();
-    const T keep = beta.get();
-    const int depth = scale == 0 ? 0 : k;
+    const int depth = alpha == T{} ? 0 : k;
     for (int i = 0; i < count; ++i) {
-      CBLAS(T, gemm)(CblasColMajor, cblas_operation(transpose_a), cblas_operation(transpose_b), c.rows, c.columns,
-                     depth, scale, depth == 0 ? nullptr : left.load(i, true), left.ld(),
-                     depth == 0 ? nullptr : right.load(i, true), right.ld(), keep, result.load(i, keep != 0),
-                     result.ld());
+      CBLAS(T, gemm)(CblasColMajor, a_operation, b_operation, c.rows, c.columns, depth, pass(alpha),
+                     depth == 0 ? nullptr : left.load(i, true), left.ld(), depth == 0 ? nullptr : right.load(i, true),
+                     right.ld(), pass(beta), result.load(i, beta != T{}), result.ld());
       result.store(i);
     }
+  }
+
+  // T is the type to calculate in.
+  template <typename T>
+  void start(const Handle& handle, const void* alpha_pointer, const void* beta_pointer, cudaDataType scalar) const {
+    const Scalar<T> alpha(handle, alpha_pointer, scalar, "alpha");
+    const Scalar<T> beta(handle, beta_pointer, scalar, "beta");
+    if (k > 0 && !alpha.known_to_be_zero()) {
+      a.require_reachable(handle, count, "A");
+      b.require_reachable(handle, count, "B");
+    }
+    c.require_reachable(handle, count, "C");
+    enqueue(handle, [*this, alpha, beta] { multiply(alpha.get(), beta.get()); });
   }
 };
 
 // The type of alpha and beta. The modes that allow less precision get the full one.
-cudaDataType scalar_type(cublasComputeType_t compute) {
+cudaDataType scalar_type(cublasComputeType_t compute, cudaDataType result) {
   switch (compute) {
     case CUBLAS_COMPUTE_16F:
     case CUBLAS_COMPUTE_16F_PEDANTIC: return CUDA_R_16F;
@@ -114,9 +119,9 @@ cudaDataType scalar_type(cublasComputeType_t compute) {
     case CUBLAS_COMPUTE_32F_FAST_16F:
     case CUBLAS_COMPUTE_32F_FAST_16BF:
     case CUBLAS_COMPUTE_32F_FAST_TF32:
-    case CUBLAS_COMPUTE_32F_EMULATED_16BFX9: return CUDA_R_32F;
+    case CUBLAS_COMPUTE_32F_EMULATED_16BFX9: return result == CUDA_C_32F ? CUDA_C_32F : CUDA_R_32F;
     case CUBLAS_COMPUTE_64F:
-    case CUBLAS_COMPUTE_64F_PEDANTIC: return CUDA_R_64F;
+    case CUBLAS_COMPUTE_64F_PEDANTIC: return result == CUDA_C_64F ? CUDA_C_64F : CUDA_R_64F;
     case CUBLAS_COMPUTE_32I:
     case CUBLAS_COMPUTE_32I_PEDANTIC: return CUDA_R_32I;
     default: return static_cast<cudaDataType>(compute);  // C programs written before CUDA 11 pass the type itself
@@ -129,6 +134,7 @@ constexpr struct {
     {CUDA_R_16F, CUDA_R_16F, CUDA_R_16F},   {CUDA_R_32F, CUDA_R_16F, CUDA_R_16F},  {CUDA_R_32F, CUDA_R_16F, CUDA_R_32F},
     {CUDA_R_32F, CUDA_R_16BF, CUDA_R_16BF}, {CUDA_R_32F, CUDA_R_16BF, CUDA_R_32F}, {CUDA_R_32F, CUDA_R_8I, CUDA_R_32F},
     {CUDA_R_32F, CUDA_R_32F, CUDA_R_32F},   {CUDA_R_64F, CUDA_R_64F, CUDA_R_64F},  {CUDA_R_32I, CUDA_R_8I, CUDA_R_32I},
+    {CUDA_C_32F, CUDA_C_32F, CUDA_C_32F},   {CUDA_C_64F, CUDA_C_64F, CUDA_C_64F},
 };
 
 void require_supported(cudaDataType scalar, const Operand& a, const Operand& b, const Operand& c) {
@@ -147,31 +153,22 @@ void require_supported(cudaDataType scalar, const Operand& a, const Operand& b, 
 
 void gemm(const Handle& handle, Operation a_operation, Operation b_operation, int m, int n, int k, const void* alpha,
           const void* beta, cudaDataType scalar, Operand a, Operand b, Operand c, int count) {
-  const bool transpose_a = transposes(a_operation, "transa");
-  const bool transpose_b = transposes(b_operation, "transb");
+  Batch batch{to_cblas(a_operation, "transa"), to_cblas(b_operation, "transb"), k, a, b, c, count};
   require(m >= 0 && n >= 0 && k >= 0, "a dimension");
   require(count >= 0, "batchCount");
-  a.set_shape(m, k, transpose_a, "lda");
-  b.set_shape(k, n, transpose_b, "ldb");
-  c.set_shape(m, n, false, "ldc");
+  batch.a.set_shape(m, k, batch.a_operation, "lda");
+  batch.b.set_shape(k, n, batch.b_operation, "ldb");
+  batch.c.set_shape(m, n, CblasNoTrans, "ldc");
   if (m == 0 || n == 0 || count == 0) return;
   require_supported(scalar, a, b, c);
-  const Batch batch{transpose_a, transpose_b, k,    {handle, alpha, scalar, "alpha"}, {handle, beta, scalar, "beta"}, a,
-                    b,           c,           count};
-  if (k > 0 && !batch.alpha.known_to_be_zero()) {
-    a.require_reachable(handle, count, "A");
-    b.require_reachable(handle, count, "B");
+  switch (scalar) {
+    case CUDA_R_32I:  // doubles hold every sum of products of int8 exactly
+    case CUDA_R_64F: return batch.start<double>(handle, alpha, beta, scalar);
+    case CUDA_C_32F: return batch.start<std::complex<float>>(handle, alpha, beta, scalar);
+    case CUDA_C_64F: return batch.start<std::complex<double>>(handle, alpha, beta, scalar);
+    default: return batch.start<float>(handle, alpha, beta, scalar);
   }
-  c.require_reachable(handle, count, "C");
-  // Doubles hold every sum of products of int8 exactly.
-  const bool wide = scalar == CUDA_R_64F || scalar == CUDA_R_32I;
-  enqueue(handle, [batch, wide] { wide ? batch.multiply<double>() : batch.multiply<float>(); });
 }
-
-template <typename T>
-constexpr cudaDataType kTypeOf = sizeof(T) == 2   ? CUDA_R_16F
-                                 : sizeof(T) == 4 ? CUDA_R_32F
-                                                  : CUDA_R_64F;
 
 // Matrix is T for one product and a pointer to T for a batch.
 template <typename T, typename Matrix, typename Result>
@@ -201,9 +198,10 @@ void sgemm_ex(const Handle& handle, Operation a_operation, Operation b_operation
 
 }  // namespace
 
-REAL_ROUTINE(gemm_v2, 14, typed_gemm)
-REAL_ROUTINE(gemmBatched, 15, typed_gemm)
-REAL_ROUTINE(gemmStridedBatched, 18, strided_gemm)
+ROUTINES(gemm_v2, 14, typed_gemm)
+ROUTINES(gemmBatched, 15, typed_gemm)
+ROUTINES(gemmStridedBatched, 18, strided_gemm)
+COMPLEX_ROUTINES(gemm3m, 14, typed_gemm)
 ROUTINE(cublasHgemm, 14, typed_gemm)
 ROUTINE(cublasHgemmBatched, 15, typed_gemm)
 ROUTINE(cublasHgemmStridedBatched, 18, strided_gemm)
@@ -213,8 +211,9 @@ cublasStatus_t cublasGemmEx(cublasHandle_t handle, Operation a_operation, Operat
                             const void* alpha, const void* a, cudaDataType a_type, int lda, const void* b,
                             cudaDataType b_type, int ldb, const void* beta, void* c, cudaDataType c_type, int ldc,
                             cublasComputeType_t compute, cublasGemmAlgo_t) {
-  return enter_with_handle(__func__, gemm, handle, a_operation, b_operation, m, n, k, alpha, beta, scalar_type(compute),
-                           Operand{a, a_type, lda}, Operand{b, b_type, ldb}, Operand{c, c_type, ldc}, 1);
+  return enter_with_handle(__func__, gemm, handle, a_operation, b_operation, m, n, k, alpha, beta,
+                           scalar_type(compute, c_type), Operand{a, a_type, lda}, Operand{b, b_type, ldb},
+                           Operand{c, c_type, ldc}, 1);
 }
 
 cublasStatus_t cublasGemmBatchedEx(cublasHandle_t handle, Operation a_operation, Operation b_operation, int m, int n,
@@ -222,9 +221,9 @@ cublasStatus_t cublasGemmBatchedEx(cublasHandle_t handle, Operation a_operation,
                                    const void* const b[], cudaDataType b_type, int ldb, const void* beta,
                                    void* const c[], cudaDataType c_type, int ldc, int count,
                                    cublasComputeType_t compute, cublasGemmAlgo_t) {
-  return enter_with_handle(__func__, gemm, handle, a_operation, b_operation, m, n, k, alpha, beta, scalar_type(compute),
-                           Operand{a, a_type, lda, 0, true}, Operand{b, b_type, ldb, 0, true},
-                           Operand{c, c_type, ldc, 0, true}, count);
+  return enter_with_handle(__func__, gemm, handle, a_operation, b_operation, m, n, k, alpha, beta,
+                           scalar_type(compute, c_type), Operand{a, a_type, lda, 0, true},
+                           Operand{b, b_type, ldb, 0, true}, Operand{c, c_type, ldc, 0, true}, count);
 }
 
 cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, Operation a_operation, Operation b_operation, int m,
@@ -233,7 +232,7 @@ cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, Operation a_ope
                                           long long b_stride, const void* beta, void* c, cudaDataType c_type, int ldc,
                                           long long c_stride, int count, cublasComputeType_t compute,
                                           cublasGemmAlgo_t) {
-  return enter_with_handle(__func__, gemm, handle, a_operation, b_operation, m, n, k, alpha, beta, scalar_type(compute),
-                           Operand{a, a_type, lda, a_stride}, Operand{b, b_type, ldb, b_stride},
-                           Operand{c, c_type, ldc, c_stride}, count);
+  return enter_with_handle(__func__, gemm, handle, a_operation, b_operation, m, n, k, alpha, beta,
+                           scalar_type(compute, c_type), Operand{a, a_type, lda, a_stride},
+                           Operand{b, b_type, ldb, b_stride}, Operand{c, c_type, ldc, c_stride}, count);
 }

@@ -2,9 +2,9 @@
 
 #include <dlfcn.h>
 
-#include "api.hpp"
 #include "support/error.hpp"
 #include "support/settings.hpp"
+#include "work.hpp"
 
 namespace softwarp::blas {
 namespace {
@@ -23,6 +23,7 @@ void* open_library() {
   const int threads = reinterpret_cast<int (*)()>(find(library, "openblas_get_num_threads"))();
   const int allowed = static_cast<int>(settings().threads);
   if (threads > allowed) reinterpret_cast<void (*)(int)>(find(library, "openblas_set_num_threads"))(allowed);
+  pause_work_during_forks();
   return library;
 }
 
