@@ -20,8 +20,9 @@ class _Checker:
         self._offsets: dict[Path, int] = {}
 
     def _take_findings(self) -> list[str]:
+        """The reports since the last call, with repeats folded."""
         _driver.finish_work()
-        texts = []
+        texts: dict[str, str] = {}
         for path in sorted(self._folder.glob("*.jsonl")):
             with path.open("rb") as file:
                 file.seek(self._offsets.get(path, 0))
@@ -29,8 +30,9 @@ class _Checker:
                     if not line.endswith(b"\n"):  # still being written
                         break
                     self._offsets[path] = file.tell()
-                    texts.append(json.loads(line)["text"])
-        return texts
+                    finding = json.loads(line)
+                    texts.setdefault(finding["id"], finding["text"].rstrip())
+        return list(texts.values())
 
     def _blame(self, report: pytest.TestReport | pytest.CollectReport) -> None:
         if not (findings := "\n\n".join(self._take_findings())):

@@ -2,4 +2,4 @@ find_package(nlohmann_json REQUIRED)
 
 softwarp_layer(check USES interp LIBRARIES nlohmann_json::nlohmann_json)
 # Unoptimised, the JSON library compiles in a fraction of the time.
-set_source_files_properties(json.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(json.cpp sarif.cpp PROPERTIES COMPILE_OPTIONS -O0)

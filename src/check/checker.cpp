@@ -20,9 +20,10 @@ class Checker final : public exec::Observer {
  public:
   Checker(const Subject& subject, Reporter& reporter)
       : subject_(subject),
+        reporter_(reporter),
         bounds_(subject, reporter),
         races_(subject, reporter),
-        undefined_(reporter),
+        undefined_(subject.function, reporter),
         convergence_(subject, reporter) {}
 
   void block_started(exec::Block& block) override {
@@ -59,9 +60,10 @@ class Checker final : public exec::Observer {
         break;
       case Op::Collect: taints.collect(step); break;
       case Op::Suspend: Convergence::note_suspension(block.convergence, step); break;
+      case Op::Routine: note_stop(step); break;
+      case Op::Trap: note_stop(step); [[fallthrough]];
       case Op::Branch:
-      case Op::ExitIf:
-      case Op::Trap: undefined_.require(block.undefined, step, 0, step.lanes, "Branch on it"); break;
+      case Op::ExitIf: undefined_.require(block.undefined, step, 0, step.lanes, "Branch on it"); break;
       default: break;
     }
     wants_arithmetic |= !taints.is_clean();
@@ -74,6 +76,7 @@ class Checker final : public exec::Observer {
       if (routine == ir::RoutineId::Mbarrier || routine == ir::RoutineId::MbarrierTest) {
         state_of(*step.warp.block).races.track_mbarrier(step);
       } else if (routine == ir::RoutineId::HeapFree) {
+        stop_.reset();
         bounds_.forget();
         undefined_.forget();
       }
@@ -102,7 +105,7 @@ class Checker final : public exec::Observer {
   void barrier_reached(exec::Warp& warp, Mask lanes, unsigned barrier, ir::BarrierMode mode, uint32_t site) override {
     BlockState& block = state_of(*warp.block);
     const bool waits = mode.kind != ir::BarrierKind::Arrive;
-    if (waits) last_wait = {thread_of(warp, std::countr_zero(lanes)), site};
+    if (waits) last_wait_ = {Kind::Deadlock, "Barrier reached", thread_of(warp, std::countr_zero(lanes)), site};
     if (!waits) block.races.ordering.arrive(barrier, warp.index, lanes);
     Convergence::note_arrival(block.convergence, warp, lanes, barrier, mode.aligned && waits);
   }
@@ -120,9 +123,27 @@ class Checker final : public exec::Observer {
     ordering.open(barrier, waiting);
   }
 
-  std::pair<Thread, uint32_t> last_wait;  // at a barrier, with its site
+  // For an error that has ended the launch.
+  void report_end(const Error& error) {
+    if (error.failure() < Failure::IllegalAddress) return;
+    const bool is_stuck = error.failure() == Failure::Deadlock;
+    const std::optional<Stop> stop = is_stuck ? last_wait_ : stop_;
+    const Kind kind = stop ? stop->kind : error.failure() == Failure::Timeout ? Kind::Deadlock : Kind::Fault;
+    reporter_.add(kind, 0, 0, [&] {
+      Finding finding(kind, is_stuck ? "no thread of the block can go on" : "the kernel was stopped", {}, error.what());
+      if (stop) finding.events.push_back(reporter_.event(stop->what, stop->thread, stop->site));
+      return finding;
+    });
+  }
 
  private:
+  // A place at which the launch may end.
+  struct Stop {
+    Kind kind;
+    const char* what;
+    Thread thread;
+    uint32_t site;
+  };
   struct BlockState {
     Races::BlockState races;
     Undefined::BlockState undefined;
@@ -132,6 +153,18 @@ class Checker final : public exec::Observer {
   BlockState& state_of(const exec::Block& block) {
     if (&block != current_.first) current_ = {&block, &blocks_[&block]};
     return *current_.second;
+  }
+
+  // For a Trap or a Routine.
+  void note_stop(const Step& step) {
+    const auto note = [&](Kind kind, const char* what) {
+      if (const Mask lanes = interp::taking_part(step))
+        stop_ = {kind, what, thread_of(step.warp, std::countr_zero(lanes)), step.inst.site};
+    };
+    if (step.inst.op == Op::Trap) return note(Kind::Fault, "Stopped");
+    const ir::RoutineId routine = step.inst.attribute.as<ir::RoutineUse>().id;
+    if (routine == ir::RoutineId::FailAssertion) note(Kind::Fault, "Assertion failed");
+    if (routine == ir::RoutineId::HeapFree) note(Kind::InvalidFree, "Free among the lanes led");
   }
 
   Mask access(BlockState& block, const Step& step) {
@@ -153,6 +186,7 @@ class Checker final : public exec::Observer {
   }
 
   const Subject& subject_;
+  Reporter& reporter_;
   Bounds bounds_;
   Races races_;
   Undefined undefined_;
@@ -160,27 +194,21 @@ class Checker final : public exec::Observer {
   std::unordered_map<const exec::Block*, BlockState> blocks_;
   std::pair<const exec::Block*, BlockState*> current_;
   unsigned resident_blocks_ = 0;
+  std::optional<Stop> last_wait_;
+  std::optional<Stop> stop_;
 };
 
 }  // namespace
 
 void check_launch(const Subject& subject, const std::function<void(exec::Observer&)>& run) {
+  mark_launch();
   Reporter reporter(subject);
   Checker checker(subject, reporter);
   checker.wants_arithmetic = false;
   try {
     run(checker);
   } catch (const Error& error) {
-    const auto [thread, site] = checker.last_wait;
-    if (error.failure() == Failure::Deadlock) {
-      reporter.add(Kind::Deadlock, 0, 0, [&, thread = thread, site = site] {
-        return Finding(Kind::Deadlock, "no thread of the block can go on",
-                       {reporter.event("Barrier reached", thread, site)}, error.what());
-      });
-    } else if (error.failure() >= Failure::IllegalAddress) {
-      const Kind kind = error.failure() == Failure::Timeout ? Kind::Deadlock : Kind::Fault;
-      reporter.add(kind, 0, 0, [&] { return Finding(kind, "the kernel was stopped", {}, error.what()); });
-    }
+    checker.report_end(error);
     reporter.publish_all();
     throw;
   }

@@ -39,7 +39,7 @@ void Convergence::note_arrival(BlockState& block, const exec::Warp& warp, Mask l
                                bool is_aligned) {
   BlockState::WarpState& state = block.warps[warp.index];
   for (auto* last : {&state.last_shared_access, &state.last_global_store}) note(*last, lanes, nullptr);
-  block.arrivals[barrier].push_back({block.suspension, thread_of(warp, std::countr_zero(lanes)), lanes, is_aligned});
+  block.arrivals[barrier].push_back({block.suspension, thread_of(warp, std::countr_zero(lanes)), is_aligned});
 }
 
 void Convergence::report_mask(const exec::Warp& warp, unsigned lane, uint32_t site, Mask members, const char* problem,

@@ -15,7 +15,6 @@ class Convergence {
   struct Arrival {
     const ir::Inst* barrier;
     Thread thread;
-    exec::Mask lanes;
     bool is_aligned;
   };
   struct BlockState {

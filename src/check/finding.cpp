@@ -1,5 +1,6 @@
 #include "check/finding.hpp"
 
+#include <fstream>
 #include <mutex>
 #include <set>
 
@@ -60,6 +61,11 @@ void publish(const Finding& finding) {
   static auto& printed = *new std::set<std::string>;
   const std::lock_guard lock(mutex);
   if (printed.insert(finding.identity()).second) report(finding.text());
+}
+
+void mark_launch() {
+  static std::once_flag once;
+  if (!options().findings.empty()) std::call_once(once, [] { std::ofstream(options().findings + "/" + kLaunchMark); });
 }
 
 }  // namespace softwarp::check

@@ -68,4 +68,8 @@ std::string counted(uint64_t count, std::string_view noun);
 // Unless it is suppressed, writes a finding to the folder for them, or to standard error if there is none.
 void publish(const Finding& finding);
 
+// An empty file of this name in that folder tells a clean run from one that checked nothing.
+constexpr const char* kLaunchMark = "launched";
+void mark_launch();
+
 }  // namespace softwarp::check

@@ -1,10 +1,8 @@
 #include "check/json.hpp"
 
-#include <filesystem>
 #include <nlohmann/json.hpp>
 
 #include "support/demangle.hpp"
-#include "support/error.hpp"
 
 namespace softwarp::check {
 namespace {
@@ -12,28 +10,6 @@ namespace {
 using Json = nlohmann::json;
 
 std::string dump(const Json& json, int indent) { return json.dump(indent, ' ', false, Json::error_handler_t::replace); }
-
-// Relative below the working folder, which is how code scanners match files to a repository's.
-std::string uri_of(const std::string& file) {
-  const std::filesystem::path relative =
-      std::filesystem::path(file).lexically_relative(std::filesystem::current_path());
-  const std::string path = relative.empty() || *relative.begin() == ".." ? file : relative.native();
-  std::string uri = path.starts_with('/') ? "file://" : "";
-  for (const unsigned char c : path) {
-    const bool is_plain = std::isalnum(c) || std::string_view("/-._~").find(char(c)) != std::string_view::npos;
-    uri += is_plain ? std::string(1, char(c)) : fmt::format("%{:02X}", c);
-  }
-  return uri;
-}
-
-Json sarif_location(const Json& event) {
-  const bool has_source = event.contains("file");
-  Json location;
-  location["message"]["text"] = event["what"];
-  location["physicalLocation"]["artifactLocation"]["uri"] = uri_of(event[has_source ? "file" : "module"]);
-  location["physicalLocation"]["region"]["startLine"] = std::max(event[has_source ? "line" : "ptx_line"].get<int>(), 1);
-  return location;
-}
 
 }  // namespace
 
@@ -68,24 +44,6 @@ std::string Findings::json() const {
   Json all = {{"findings", Json::array()}};
   for (const Entry& entry : entries_) all["findings"].emplace_back(Json::parse(entry.line))["count"] = entry.count;
   return dump(all, 2) + "\n";
-}
-
-std::string Findings::sarif() const {
-  Json run = {{"results", Json::array()}};
-  Json& driver = run["tool"]["driver"] = {{"name", "softwarp check"}, {"rules", Json::array()}};
-  for (const auto& [kind, count] : kinds_) driver["rules"].push_back({{"id", kind}});
-  for (const Entry& entry : entries_) {
-    const Json finding = Json::parse(entry.line);
-    Json result = {{"ruleId", finding["kind"]}, {"level", "error"}, {"occurrenceCount", entry.count}};
-    result["message"]["text"] = finding["text"];
-    for (const Json& event : finding["events"]) {
-      result[result.contains("locations") ? "relatedLocations" : "locations"].push_back(sarif_location(event));
-    }
-    run["results"].push_back(result);
-  }
-  const Json log = {
-      {"$schema", "https://json.schemastore.org/sarif-2.1.0.json"}, {"version", "2.1.0"}, {"runs", Json::array({run})}};
-  return dump(log, 2) + "\n";
 }
 
 }  // namespace softwarp::check

@@ -22,7 +22,6 @@ class Findings {
   const std::map<std::string, unsigned>& kinds() const { return kinds_; }
   size_t size() const { return entries_.size(); }
   std::string json() const;
-  std::string sarif() const;
 
  private:
   struct Entry {

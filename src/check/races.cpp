@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "check/stored_byte.hpp"
 #include "ir/cfg.hpp"
 
 namespace softwarp::check {
@@ -29,14 +30,6 @@ unsigned scoped_planes(Plane plane) {
 }
 
 unsigned distance(const Stamp& a, const Stamp& b) { return (a.warp != b.warp) + (a.block() != b.block()); }
-
-// One byte of what a lane stores.
-std::byte stored_byte(const ir::Function& function, const MemoryAccess& access, unsigned lane, uint64_t address) {
-  const uint64_t offset = address - access.addresses[lane];
-  const size_t operand = 2 + offset / access.mode.bytes;
-  const unsigned held = ir::width(function.type(access.step.inst.args[operand])) / 8;
-  return static_cast<const std::byte*>(access.step.args[operand])[lane * held + offset % access.mode.bytes];
-}
 
 }  // namespace
 

@@ -16,17 +16,6 @@ std::optional<Region> nearest_among(std::span<const Region> regions, uint64_t ad
 
 }  // namespace
 
-std::string Region::relate(uint64_t start, uint64_t size) const {
-  const auto offset = int64_t(start - address);
-  const std::string whole = fmt::format("the {}{}-byte {} at {:#x}", is_freed ? "freed " : "", bytes, name, address);
-  if (offset < 0) return fmt::format("The address is {} before {}.", counted(-offset, "byte"), whole);
-  if (uint64_t(offset) >= bytes)
-    return fmt::format("The address is {} after {}.", counted(offset - bytes, "byte"), whole);
-  const std::string inside = fmt::format("The address is {} inside {}", counted(offset, "byte"), whole);
-  if (holds(start, size)) return inside + ".";
-  return fmt::format("{}, and the access ends {} past it.", inside, counted(size - (bytes - offset), "byte"));
-}
-
 uint64_t number_of(const exec::Block& block) {
   const exec::Dim3 grid = block.launch->grid;
   return (uint64_t{block.index.z} * grid.y + block.index.y) * grid.x + block.index.x;
@@ -108,8 +97,7 @@ std::optional<Region> Reporter::nearest(ir::Space space, uint64_t address) const
 }
 
 std::string Reporter::locate(ir::Space space, uint64_t address, uint64_t bytes) const {
-  const std::optional<Region> region = nearest(space, address);
-  return region ? region->relate(address, bytes) : fmt::format("The address, {:#x}, is near no allocation.", address);
+  return describe_place(nearest(space, address), address, bytes);
 }
 
 }  // namespace softwarp::check

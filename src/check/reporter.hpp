@@ -38,7 +38,6 @@ class Reporter {
   // The variable or allocation that an address is in, or close to.
   std::optional<Region> nearest(ir::Space space, uint64_t address) const;
   std::string locate(ir::Space space, uint64_t address, uint64_t bytes) const;
-  std::span<const Region> shared_variables() const { return shared_; }
 
  private:
   size_t keep(Finding finding);

@@ -2,30 +2,13 @@
 #pragma once
 
 #include <optional>
-#include <string>
 #include <vector>
 
+#include "check/region.hpp"
 #include "exec/launch.hpp"
 #include "ir/ir.hpp"
 
 namespace softwarp::check {
-
-// An allocation or a variable.
-struct Region {
-  uint64_t address = 0;
-  uint64_t bytes = 0;
-  std::string name;  // such as "device allocation" or "shared variable tile"
-  bool is_freed = false;
-
-  bool holds(uint64_t start, uint64_t size) const {
-    return start - address < bytes && size <= bytes - (start - address);
-  }
-  uint64_t distance(uint64_t from) const {
-    return holds(from, 1) ? 0 : std::min(address - from, from - (address + bytes) + 1);
-  }
-  // A sentence on where an access lies from here.
-  std::string relate(uint64_t start, uint64_t size) const;
-};
 
 class DeviceMemory {
  public:

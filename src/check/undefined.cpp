@@ -1,5 +1,7 @@
 #include "check/undefined.hpp"
 
+#include "check/stored_byte.hpp"
+
 namespace softwarp::check {
 namespace {
 
@@ -16,6 +18,30 @@ uint16_t thread_in_block(const MemoryAccess& access, unsigned lane) {
 // Of a byte in BlockState::stored.
 uint64_t key_of(const MemoryAccess& access, unsigned lane, unsigned byte) {
   return (access.is_shared() ? 0 : (thread_in_block(access, lane) + uint64_t{1}) << 32) + access.addresses[lane] + byte;
+}
+
+// Under -G, nvcc copies 8 bytes of a struct as two generic words, and stores the upper one first.
+bool stores_upper_word(const MemoryAccess& access, unsigned lane) {
+  const ir::Inst& store = access.step.inst;
+  if (access.bytes != 4 || access.addresses[lane] % 8 != 4) return false;
+  if (store.attribute.as<ir::Access>().space != Space::Generic) return false;
+  for (const ir::Inst* next = &store + 1; ir::info(next->op).effect != ir::Effect::Terminates; ++next) {
+    if (interp::is_access(*next) && next->site != store.site) return next->op == Op::Store;
+  }
+  return false;
+}
+
+// Whether it is an error to store an element in global memory, given a bit for each of its undefined bytes. It is not
+// for a struct's padding, which follows defined bytes and is only copied, nor for the bit fields beside one that is
+// set.
+bool is_misuse(const ir::Function& function, const MemoryAccess& access, unsigned lane, uint64_t address,
+               const Origin& origin, uint32_t undefined, bool follows_defined) {
+  const unsigned size = access.mode.bytes;
+  if (undefined != (1U << size) - 1) return undefined & 1 && origin.address - address >= size;
+  for (uint64_t at = address; at < address + size; ++at) {
+    if (stored_byte(function, access, lane, at) != std::byte{kUnwrittenByte}) return true;
+  }
+  return !follows_defined && !stores_upper_word(access, lane);
 }
 
 }  // namespace
@@ -79,7 +105,7 @@ void Undefined::access(BlockState& block, const MemoryAccess& access) {
       const Taint old = block.warps[access.step.warp.index].get(access.step.inst.result(), lane);
       if (old.bits && is_global) report(access.step, lane, old.origin, "Stored in global memory");
       for (unsigned byte = 0; old.bits && !is_global && byte < access.bytes; ++byte) {
-        block.stored[key_of(access, lane, byte)] = old.origin;
+        block.stored[key_of(access, lane, byte)] = {0xff, old.origin};
       }
     }
     undefined = tainted >> lane & 1 || (has_stored && access.op() == Op::Store) ? store(block, access, lane) : 0;
@@ -95,9 +121,9 @@ void Undefined::load(BlockState& block, const MemoryAccess& access, unsigned lan
       const auto found =
           access.mode.space == Space::Global ? block.stored.end() : block.stored.find(key_of(access, lane, byte));
       if (found == block.stored.end() && !(unwritten >> byte & 1)) continue;
-      taint.bits |= uint64_t{0xff} << 8 * (byte % size);
+      taint.bits |= (found != block.stored.end() ? found->second.bits : 0xff) << 8 * (byte % size);
       taint.origin = found != block.stored.end()
-                         ? found->second
+                         ? found->second.origin
                          : Origin{access.addresses[lane] + byte, access.site(), thread_in_block(access, lane),
                                   uint8_t(access.bytes), access.mode.space};
     }
@@ -105,24 +131,29 @@ void Undefined::load(BlockState& block, const MemoryAccess& access, unsigned lan
   }
 }
 
-// Returns the bytes of global memory that stay unwritten: the padding in elements that are partly defined.
+// Returns the bytes of global memory that stay unwritten, such as a struct's padding.
 uint32_t Undefined::store(BlockState& block, const MemoryAccess& access, unsigned lane) {
   const unsigned size = access.mode.bytes;
-  const uint32_t all = (1U << size) - 1;
   uint32_t padding = 0;
+  bool starts_defined = false;
   for (unsigned element = 0; element * size < access.bytes; ++element) {
     const Taint taint = block.warps[access.step.warp.index].get(access.step.inst.args[2 + element], lane);
     uint32_t undefined = 0;
     for (unsigned byte = 0; byte < size; ++byte) {
-      const bool is_undefined = taint.bits >> 8 * byte & 0xff;
-      undefined |= uint32_t{is_undefined} << byte;
+      const uint64_t bits = taint.bits >> 8 * byte & 0xff;
+      undefined |= uint32_t{bits != 0} << byte;
       if (access.mode.space == Space::Global) continue;
       const uint64_t key = key_of(access, lane, element * size + byte);
-      is_undefined ? void(block.stored[key] = taint.origin) : void(block.stored.erase(key));
+      bits ? void(block.stored[key] = {bits, taint.origin}) : void(block.stored.erase(key));
     }
-    if (access.mode.space != Space::Global) continue;
-    if (undefined == all) report(access.step, lane, taint.origin, "Stored in global memory");
-    if (undefined != all) padding |= undefined << element * size;
+    if (element == 0) starts_defined = !(undefined & 1);
+    if (access.mode.space != Space::Global || !undefined) continue;
+    const uint64_t address = access.addresses[lane] + element * size;
+    if (is_misuse(function_, access, lane, address, taint.origin, undefined, starts_defined)) {
+      report(access.step, lane, taint.origin, "Stored in global memory");
+    } else {
+      padding |= undefined << element * size;
+    }
   }
   return padding;
 }

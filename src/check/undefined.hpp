@@ -16,12 +16,12 @@ class Undefined {
   struct BlockState {
     std::vector<WarpTaints> warps;
     std::optional<WrittenBytes> shared;
-    std::unordered_map<uint64_t, Origin> stored;  // the bytes of shared and local memory that hold undefined values
+    std::unordered_map<uint64_t, Taint> stored;  // the bytes of shared and local memory that hold undefined bits
 
     void start(const ir::Function& function, const exec::Block& block);
   };
 
-  explicit Undefined(Reporter& reporter) : reporter_(reporter) {}
+  Undefined(const ir::Function& function, Reporter& reporter) : function_(function), reporter_(reporter) {}
 
   // For the lanes that are in bounds.
   void access(BlockState& block, const interp::MemoryAccess& access);
@@ -37,6 +37,7 @@ class Undefined {
   uint32_t store(BlockState& block, const interp::MemoryAccess& access, unsigned lane);
   void report(const exec::Step& step, unsigned lane, const Origin& origin, const char* use);
 
+  const ir::Function& function_;
   Reporter& reporter_;
   std::array<std::shared_ptr<WrittenBytes>, 16> recent_;
   unsigned next_ = 0;

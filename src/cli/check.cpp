@@ -4,8 +4,10 @@
 
 #include "check/json.hpp"
 #include "check/options.hpp"
+#include "check/sarif.hpp"
 #include "cli/command.hpp"
-#include "cli/environment.hpp"
+#include "cli/setting_options.hpp"
+#include "cli/text.hpp"
 #include "cli/watch.hpp"
 #include "support/error.hpp"
 
@@ -29,17 +31,20 @@ int run_check(const Request& request) {
   check::options();  // so that a bad variable is refused here, once
   const ReportFile json(request.json);
   const ReportFile sarif(request.sarif);
+  json.keep_apart_from(sarif);
   check::Findings findings;
-  const int status = run_watched(request.command, check::kFindingsVariable, [&](const std::string& line) {
+  Journal journal;
+  const int status = run_watched(request.command, check::kFindingsVariable, journal, [&](const std::string& line) {
     if (const auto text = findings.add(line)) report(*text);
   });
   json.write([&] { return findings.json(); });
-  sarif.write([&] { return findings.sarif(); });
+  sarif.write([&] { return check::to_sarif(findings); });
 
   std::string kinds;
   for (const auto& [kind, count] : findings.kinds())
     kinds += fmt::format("{} {} {}", kinds.empty() ? ":" : ",", count, kind);
-  report(check::counted(findings.size(), "finding") + kinds);
+  const bool has_launched = std::filesystem::exists(journal.folder() + "/" + check::kLaunchMark);
+  report(count_of(findings.size(), "finding") + kinds + (has_launched ? "" : "; no kernel was checked"));
   return status == kSuccess && findings.size() ? kAnswerIsNo : status;
 }
 

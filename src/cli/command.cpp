@@ -2,7 +2,14 @@
 
 #include <fmt/core.h>
 
+#include "cli/text.hpp"
+
 namespace softwarp::cli {
+
+std::vector<std::string> Option::flags() const {
+  const std::vector<std::string_view> parts = split(name, ',');
+  return {parts.begin(), parts.end()};
+}
 
 std::string usage(const Command& command) {
   std::string line = fmt::format("softwarp {}", command.name);
@@ -13,7 +20,7 @@ std::string usage(const Command& command) {
       const std::string name = option.name + (option.repeats ? "..." : "");
       operands += option.required ? " " + name : " [" + name + "]";
     } else if (option.required) {
-      operands += fmt::format(" {} {}", option.name.substr(0, option.name.find(',')), option.value);
+      operands += fmt::format(" {} {}", option.flags().front(), option.value);
     } else {
       optional = true;
     }

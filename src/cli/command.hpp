@@ -20,6 +20,8 @@ struct Option {
   bool repeats = false;
 
   bool is_operand() const { return name[0] != '-'; }
+  // Its spellings, of which the long one is the last.
+  std::vector<std::string> flags() const;
 };
 
 // All that the parser, the help, the man page and the shell completions know of a subcommand.
@@ -65,7 +67,7 @@ Command inspect_command();
 Command launch_command();
 Command compare_command();
 Command cache_command();
-// In describe.cpp. They read the tool when they run.
+// These read the tool when they run.
 Command completion_command(const Tool& tool);
 Command manual_command(const Tool& tool);
 

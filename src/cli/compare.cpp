@@ -6,8 +6,8 @@
 
 #include "cli/child.hpp"
 #include "cli/command.hpp"
-#include "cli/environment.hpp"
 #include "cli/launch/job.hpp"
+#include "cli/setting_options.hpp"
 #include "cli/text.hpp"
 #include "support/error.hpp"
 #include "support/names.hpp"

@@ -5,7 +5,7 @@
 
 #include "cli/command.hpp"
 #include "cli/doctor/checks.hpp"
-#include "cli/environment.hpp"
+#include "cli/setting_options.hpp"
 #include "cli/text.hpp"
 
 namespace softwarp::cli {

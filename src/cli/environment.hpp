@@ -1,24 +1,15 @@
 #pragma once
 
-#include <initializer_list>
 #include <string>
-#include <string_view>
 #include <vector>
 
-#include "cli/command.hpp"
-
-// Settings reach the libraries through the environment, so these all change this process's own.
+// Where Softwarp is installed, and how other programs are started on it.
 namespace softwarp::cli {
 
 // Each after those that it needs.
 constexpr const char* kDropInLibraries[] = {"libcuda.so.1",      "libcudart.so.13",   "libcudart.so.12",
                                             "libcublasLt.so.13", "libcublasLt.so.12", "libcublas.so.13",
                                             "libcublas.so.12"};
-
-// An option that checks its value and sets the setting's variable. The flag must be one of setting_table()'s.
-Option setting_option(std::string_view flag);
-// Appends one for each setting but those whose flags are listed.
-void add_setting_options(std::vector<Option>& options, std::initializer_list<std::string_view> except = {});
 
 // The folder of the drop-in libraries: lib/softwarp, beside the folder of this executable.
 std::string library_folder();

@@ -1,12 +1,12 @@
-#include <algorithm>
 #include <memory>
 
 #include "cli/command.hpp"
-#include "cli/environment.hpp"
-#include "cli/input.hpp"
+#include "cli/inspect/graph.hpp"
 #include "cli/inspect/survey.hpp"
+#include "cli/kernel_choice.hpp"
 #include "cli/launch/job.hpp"
 #include "cli/progress.hpp"
+#include "cli/setting_options.hpp"
 #include "cli/text.hpp"
 #include "ir/passes/passes.hpp"
 #include "ir/text.hpp"
@@ -43,40 +43,6 @@ int list_kernels(const InspectRequest& request) {
   return status;
 }
 
-// A string of Graphviz's, with its lines set flush left.
-std::string dot_label(std::string_view text) {
-  std::string label = "\"";
-  for (const char c : text) {
-    if (c == '"' || c == '\\') label += '\\';
-    label += c == '\n' ? std::string_view("\\l") : std::string_view(&c, 1);
-  }
-  return label + '"';
-}
-
-std::string graph_of(const ir::Unit& unit) {
-  const ir::Function& function = unit.functions[0];
-  std::string text = fmt::format("digraph {} {{\n  node [shape=box, fontname=monospace];\n", dot_label(function.name));
-  for (size_t id = 0; id < function.blocks.size(); ++id) {
-    const ir::Block& block = function.blocks[id];
-    std::vector<uint32_t> lines;
-    for (const ir::Inst& inst : block.insts) {
-      if (inst.site != 0) lines.push_back(unit.sites[inst.site].ptx_line);
-    }
-    std::string label = fmt::format("b{}: {}\n", id, count_of(block.insts.size(), "operation"));
-    if (const auto [first, last] = std::minmax_element(lines.begin(), lines.end()); !lines.empty()) {
-      label +=
-          *first == *last ? fmt::format("PTX line {}\n", *first) : fmt::format("PTX lines {} to {}\n", *first, *last);
-    }
-    label += fmt::format("{}\n", ir::info(block.insts.back().op).text);
-    text += fmt::format("  b{} [label={}];\n", id, dot_label(label));
-    for (const ir::Edge& edge : block.edges) {
-      const char* style = block.edges.size() == 2 && &edge != block.edges.data() ? " [style=dashed]" : "";
-      text += fmt::format("  b{} -> b{}{};\n", id, static_cast<uint32_t>(edge.to), style);
-    }
-  }
-  return text + "}\n";
-}
-
 std::string assembly_of(const ChosenKernel& chosen, std::optional<Shape> block) {
   const lower::KernelInfo& info = chosen.info();
   constexpr unsigned kUsualThreads = 128;
@@ -92,6 +58,7 @@ std::string assembly_of(const ChosenKernel& chosen, std::optional<Shape> block) 
 }
 
 int inspect(const InspectRequest& request) {
+  if (request.block && request.view != View::Assembly) fail(Failure::InvalidInput, "--block is only for --asm");
   if (request.view == View::Summary || request.view == View::Json) return list_kernels(request);
   const ChosenKernel chosen = choose_kernel(request.file, request.module, request.kernel);
   if (request.view == View::Assembly) {

@@ -2,9 +2,9 @@
 #include <memory>
 
 #include "cli/command.hpp"
-#include "cli/environment.hpp"
 #include "cli/files.hpp"
 #include "cli/launch/job.hpp"
+#include "cli/setting_options.hpp"
 #include "cli/text.hpp"
 #include "support/error.hpp"
 #include "support/names.hpp"

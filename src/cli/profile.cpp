@@ -5,7 +5,7 @@
 
 #include "check/options.hpp"
 #include "cli/command.hpp"
-#include "cli/environment.hpp"
+#include "cli/setting_options.hpp"
 #include "cli/watch.hpp"
 #include "profile/profiler.hpp"
 #include "support/error.hpp"
@@ -22,9 +22,11 @@ struct Request {
 int run_profile(const Request& request) {
   const ReportFile html(request.html);
   const ReportFile json(request.json);
+  json.keep_apart_from(html);
   unsetenv(check::kCheckVariable);  // a launch has one observer
   profile::Profile all;
-  const int status = run_watched(request.command, profile::kFolderVariable,
+  Journal journal;
+  const int status = run_watched(request.command, profile::kFolderVariable, journal,
                                  [&](const std::string& line) { profile::add_json(all, line); });
   report(all.empty() ? "no kernel was profiled" : "counts for each kernel\n" + profile::summary(all));
   html.write([&] { return profile::html(all); });

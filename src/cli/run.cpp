@@ -2,6 +2,7 @@
 
 #include "cli/command.hpp"
 #include "cli/environment.hpp"
+#include "cli/setting_options.hpp"
 
 namespace softwarp::cli {
 

@@ -21,6 +21,11 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
   return text;
 }
 
+std::string replaced(std::string_view text, char old, std::string_view replacement) {
+  const std::vector<std::string_view> parts = split(text, old);
+  return join({parts.begin(), parts.end()}, replacement);
+}
+
 std::string count_of(uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }

@@ -9,6 +9,7 @@ namespace softwarp::cli {
 
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
+std::string replaced(std::string_view text, char old, std::string_view replacement);
 
 // "1 kernel", "2 kernels".
 std::string count_of(uint64_t count, std::string_view noun);

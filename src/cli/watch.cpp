@@ -10,14 +10,12 @@
 #include "cli/environment.hpp"
 #include "cli/files.hpp"
 #include "support/error.hpp"
-#include "support/journal.hpp"
 
 namespace softwarp::cli {
 
-int run_watched(const std::vector<std::string>& command, const char* variable,
+int run_watched(const std::vector<std::string>& command, const char* variable, Journal& journal,
                 const std::function<void(const std::string&)>& take_line) {
   enter_softwarp_environment();
-  Journal journal;
   setenv(variable, journal.folder().c_str(), 1);
 
   // A command that is interrupted still gets its report.
@@ -48,6 +46,10 @@ int run_watched(const std::vector<std::string>& command, const char* variable,
 
 ReportFile::ReportFile(std::string path) : path_(std::move(path)) {
   if (!path_.empty() && path_ != "-") check_writable(path_);
+}
+
+void ReportFile::keep_apart_from(const ReportFile& other) const {
+  if (!path_.empty() && path_ == other.path_) fail(Failure::InvalidInput, "two reports cannot both go to '{}'", path_);
 }
 
 void ReportFile::write(const std::function<std::string()>& make_text) const {

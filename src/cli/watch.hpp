@@ -5,17 +5,21 @@
 #include <string>
 #include <vector>
 
+#include "support/journal.hpp"
+
 namespace softwarp::cli {
 
-// Runs a command in Softwarp's environment, where `variable` names a Journal, and passes on its lines as they come.
+// Runs a command in Softwarp's environment, where `variable` names the journal, and passes on its lines as they come.
 // Returns the command's status as a shell would.
-int run_watched(const std::vector<std::string>& command, const char* variable,
+int run_watched(const std::vector<std::string>& command, const char* variable, Journal& journal,
                 const std::function<void(const std::string&)>& take_line);
 
 // Made before the command runs, so that a bad path costs no run. An empty path means none, and - standard output.
 class ReportFile {
  public:
   explicit ReportFile(std::string path);
+  // Throws if both would go to one place.
+  void keep_apart_from(const ReportFile& other) const;
   void write(const std::function<std::string()>& make_text) const;
 
  private:

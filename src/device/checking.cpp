@@ -43,8 +43,7 @@ class Registered final : public check::DeviceMemory {
 };
 
 std::string locate(uint64_t address, uint64_t bytes) {
-  const auto region = device_memory().nearest(address);
-  return region ? region->relate(address, bytes) : fmt::format("The address, {:#x}, is near no allocation.", address);
+  return check::describe_place(device_memory().nearest(address), address, bytes);
 }
 
 }  // namespace

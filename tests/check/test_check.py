@@ -86,6 +86,11 @@ def test_kernel_filter() -> None:
     assert [each["kind"] for each in found] == ["out-of-bounds"]
 
 
+def test_a_run_that_checks_nothing_says_so() -> None:
+    done = softwarp("check", "--kernel", "misspelt", "--", FAULTS, "correct", "null_pointer")
+    assert (done.returncode, done.stderr) == (0, "softwarp: 0 findings; no kernel was checked\n")
+
+
 @pytest.mark.parametrize("rule", ["race:read_after_write*", "*:faults.cu:{line}", "race:faults.cu"])
 def test_suppressions(tmp_path: Path, rule: str) -> None:
     line = next(case.line for case in CASES if case.name == "read_after_write")
@@ -98,7 +103,11 @@ def test_suppressions(tmp_path: Path, rule: str) -> None:
 def test_bad_files_are_refused_before_the_run(tmp_path: Path) -> None:
     path = tmp_path / "known.txt"
     path.write_text("race:a\nrase:b\n")
-    for options, place in [(["--suppressions", path], f"{path}:2:"), (["--json", path / "x"], str(path))]:
+    for options, place in [
+        (["--suppressions", path], f"{path}:2:"),
+        (["--json", path / "x"], str(path)),
+        (["--json", path, "--sarif", path], "two reports"),
+    ]:
         done = softwarp("check", *options, "--", "echo", "ran")
         assert (done.returncode, done.stdout) == (2, "")
         assert place in done.stderr

@@ -4,6 +4,7 @@
 #include <map>
 #include <tuple>
 
+#include "cli/kernel_choice.hpp"
 #include "cli/progress.hpp"
 #include "cli/text.hpp"
 #include "ir/passes/passes.hpp"

@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "cli/files.hpp"
-#include "cli/input.hpp"
+#include "cli/kernel_choice.hpp"
 #include "cli/progress.hpp"
 #include "cli/text.hpp"
 #include "support/error.hpp"

@@ -1,4 +1,4 @@
-// The shell completions and the man page, made from the same descriptions as the help.
+// The shell completions, made from the same descriptions as the help.
 #include <memory>
 
 #include "cli/command.hpp"
@@ -8,20 +8,10 @@
 namespace softwarp::cli {
 namespace {
 
-std::vector<std::string> flags_of(const Option& option) {
-  const std::vector<std::string_view> flags = split(option.name, ',');
-  return {flags.begin(), flags.end()};
-}
-
 // "auto|jit" gives "auto jit"; a value that is not a choice gives nothing.
 std::string choices_of(const Option& option) {
   const std::vector<std::string_view> choices = split(option.value, '|');
   return choices.size() > 1 ? join({choices.begin(), choices.end()}, " ") : "";
-}
-
-std::string replaced(std::string_view text, char old, std::string_view replacement) {
-  const std::vector<std::string_view> parts = split(text, old);
-  return join({parts.begin(), parts.end()}, replacement);
 }
 
 std::string bash_completion(const Tool& tool) {
@@ -33,7 +23,7 @@ std::string bash_completion(const Tool& tool) {
     flags += fmt::format("      {}) words=\"--help", command.name);
     for (const Option& option : command.options) {
       if (option.is_operand()) continue;
-      flags += " " + flags_of(option).back();
+      flags += " " + option.flags().back();
       if (choices_of(option).empty()) continue;
       values += fmt::format("      \"{} {}\") words=\"{}\" ;;\n", command.name, option.name, choices_of(option));
     }
@@ -77,7 +67,7 @@ std::string fish_completion(const Tool& tool) {
       if (option.is_operand()) continue;
       const std::string choices = choices_of(option);
       script += fmt::format("complete -c softwarp -n '__fish_seen_subcommand_from {}' -l {}{} -d {}\n", command.name,
-                            flags_of(option).back().substr(2),
+                            option.flags().back().substr(2),
                             !choices.empty()       ? " -x -a " + quoted(choices)
                             : option.value.empty() ? ""
                                                    : " -r",
@@ -87,42 +77,11 @@ std::string fish_completion(const Tool& tool) {
   return script;
 }
 
-std::string roff(std::string_view text) {
-  return "\\&" + replaced(replaced(replaced(text, '\\', "\\e"), '-', "\\-"), '\'', "\\(aq");
-}
-
-std::string roff_paragraphs(std::string_view details) {
-  std::string page = ".PP\n";
-  for (const std::string_view line : split(details, '\n')) {
-    page += line.empty() ? ".PP\n" : line.starts_with(' ') ? ".nf\n" + roff(line) + "\n.fi\n" : roff(line) + "\n";
-  }
-  return page;
-}
-
-std::string man_page(const Tool& tool) {
-  std::string page = fmt::format(
-      ".TH SOFTWARP 1 \"\" \"softwarp {}\"\n.SH NAME\nsoftwarp \\- run CUDA programs and PTX on the CPU\n"
-      ".SH SYNOPSIS\n.nf\n",
-      tool.version);
-  for (const Command& command : tool.commands) page += roff(usage(command)) + "\n";
-  page += fmt::format(
-      ".fi\n.SH DESCRIPTION\n{}\nAn option that names a variable in brackets can be set through that "
-      "too. After an error, the exit status is 2.\n.SH COMMANDS\n",
-      roff(tool.summary));
-  for (const Command& command : tool.commands) {
-    page += fmt::format(".SS {}\n{}.\n", command.name, roff(command.summary));
-    for (const Option& option : command.options) {
-      page += fmt::format(".TP\n\\fB{}\\fR \\fI{}\\fR\n{}\n", roff(join(flags_of(option), ", ")), roff(option.value),
-                          roff(option.help));
-    }
-    if (!command.details.empty()) page += roff_paragraphs(command.details);
-  }
-  return page;
-}
-
-int print(const std::string& text) {
-  fmt::print("{}", text);
-  return kSuccess;
+std::string script_for(const std::string& shell, const Tool& tool) {
+  if (shell == "bash") return bash_completion(tool);
+  if (shell == "zsh") return zsh_completion(tool);
+  if (shell == "fish") return fish_completion(tool);
+  fail(Failure::InvalidInput, "SHELL is '{}', but must be bash, zsh or fish", shell);
 }
 
 }  // namespace
@@ -134,16 +93,8 @@ Command completion_command(const Tool& tool) {
           .details = "  source <(softwarp completion bash)",
           .options = {{"SHELL", "", "bash, zsh or fish", store(*shell), true}},
           .run = [&tool, shell] {
-            if (*shell == "bash") return print(bash_completion(tool));
-            if (*shell == "zsh") return print(zsh_completion(tool));
-            if (*shell == "fish") return print(fish_completion(tool));
-            fail(Failure::InvalidInput, "SHELL is '{}', but must be bash, zsh or fish", *shell);
-          }};
-}
-
-Command manual_command(const Tool& tool) {
-  return {.name = "manual", .summary = "Print the man page", .details = "  softwarp manual | man -l -", .run = [&tool] {
-            return print(man_page(tool));
+            fmt::print("{}", script_for(*shell, tool));
+            return kSuccess;
           }};
 }
 

@@ -1,0 +1,22 @@
+#include "check/region.hpp"
+
+#include <fmt/core.h>
+
+#include "check/finding.hpp"
+
+namespace softwarp::check {
+
+std::string describe_place(const std::optional<Region>& nearest, uint64_t start, uint64_t size) {
+  if (!nearest) return fmt::format("The address, {:#x}, is near no allocation.", start);
+  const auto& [address, bytes, name, is_freed] = *nearest;
+  const auto offset = int64_t(start - address);
+  const std::string whole = fmt::format("the {}{}-byte {} at {:#x}", is_freed ? "freed " : "", bytes, name, address);
+  if (offset < 0) return fmt::format("The address is {} before {}.", counted(-offset, "byte"), whole);
+  if (uint64_t(offset) >= bytes)
+    return fmt::format("The address is {} after {}.", counted(offset - bytes, "byte"), whole);
+  const std::string inside = fmt::format("The address is {} inside {}", counted(offset, "byte"), whole);
+  if (nearest->holds(start, size)) return inside + ".";
+  return fmt::format("{}, and the access ends {} past it.", inside, counted(size - (bytes - offset), "byte"));
+}
+
+}  // namespace softwarp::check
