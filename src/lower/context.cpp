@@ -162,7 +162,10 @@ Value Context::cut(Value value, ptx::Type type) {
 Value Context::read_operand(const ptx::Operand& operand, ptx::Type type) {
   Value value{};
   switch (operand.kind) {
-    case Kind::Register: value = get(state_.register_variable(operand.index)); break;
+    case Kind::Register:
+      value = get(state_.register_variable(operand.index));
+      if (operand.has_offset) value = add(value, operand.value.bits);
+      break;
     case Kind::Immediate: value = constant(ir_type(type), operand.value.as(type)); break;
     case Kind::Special: value = read_special_register(*this, operand); break;
     case Kind::Function: {
@@ -218,6 +221,8 @@ Address Context::address(size_t index, ir::Space space) {
       invalid(index, ptx::quote(base.text) + " is in another state space");
     }
   } else {
+    if (base.kind == Kind::Immediate && space != ir::Space::Local)
+      invalid(index, "only a .local address may be a number");
     // A function's own parameters, once their address is taken, are in its frame.
     if (space == ir::Space::Param && !state_.source().is_kernel && !has("param::entry"))
       address.space = ir::Space::Local;
@@ -239,7 +244,7 @@ Value Context::shared_address(size_t index) {
 
 Value Context::handle(const ptx::Operand& operand) {
   const ptx::Variable* variable = state_.variable(operand);
-  if (variable && (info(variable->type).kind != ptx::TypeKind::Opaque || operand.value.bits != 0)) {
+  if (variable && info(variable->type).kind != ptx::TypeKind::Opaque) {
     invalid(ptx::quote(operand.text) + " is no texture, surface or sampler");
   }
   const std::optional<uint64_t> parameter = state_.kernel_parameter(operand);

@@ -34,8 +34,10 @@ void FunctionState::place_parameters() {
     };
     for (const ptx::Operand& operand : instruction.operands) {
       escape(operand);
-      if (opcode == "call" || opcode == "ld" || opcode == "st") continue;
-      std::for_each(operand.elements.begin(), operand.elements.end(), escape);
+      const bool is_by_name = opcode == "call" || opcode == "ld" || opcode == "st";
+      for (const ptx::Operand& element : operand.elements) {
+        if (!is_by_name || element.is_indexed_by_register()) escape(element);
+      }
     }
   }
   uint64_t total = 0;
@@ -107,6 +109,14 @@ std::span<const ir::Variable> FunctionState::words(const ptx::Operand& operand) 
 }
 
 Address FunctionState::locate(Context& c, const ptx::Operand& operand) {
+  const Address address = locate_constant_part(c, operand);
+  if (!operand.is_indexed_by_register()) return address;
+  // ptxas scales an index in 32 bits, and takes the product to have no sign.
+  const Value offset = c.mul(c.read_operand(operand.elements[0], ptx::Type::U32), bytes(variable(operand)->type));
+  return {address.space, c.add(address.value, c.resize(offset, c.type(address.value)))};
+}
+
+Address FunctionState::locate_constant_part(Context& c, const ptx::Operand& operand) {
   const uint64_t offset = operand.value.bits;
   const auto displaced = [&](Value base) { return offset == 0 ? base : c.add(base, offset); };
   if (const std::optional<uint64_t> at = kernel_parameter(operand)) return {ir::Space::Param, c.u64(*at)};
@@ -125,6 +135,9 @@ Address FunctionState::locate(Context& c, const ptx::Operand& operand) {
   if (declared.space == ptx::Space::Shared)
     return {ir::Space::Shared, c.u32(unit_.shared_address(definition) + offset)};
   if (declared.space == ptx::Space::Local) c.unsupported("a .local variable outside a function");
+  if (program.variable(definition).has_initial_fields) {
+    c.unsupported("a texture, surface or sampler with initial values");
+  }
   const uint32_t number = program.variable_number(definition);
   if (declared.space == ptx::Space::Const)
     return {ir::Space::Const, c.u64(program.variables[number].bank_offset + offset)};

@@ -27,7 +27,7 @@ class FunctionState {
   const ptx::Variable* variable(const ptx::Operand& operand) const;
   // The address of such an operand within its space. A function's parameters are in local memory if they need one.
   Address locate(Context& c, const ptx::Operand& operand);
-  // Of an operand that is a parameter of the kernel: where it lies among them.
+  // Of an operand that is a parameter of the kernel: where it lies among them, before any register's index.
   std::optional<uint64_t> kernel_parameter(const ptx::Operand& operand) const;
   // The words that hold a .param variable of a call or function, or none if it lives in memory.
   std::span<const ir::Variable> words(const ptx::Operand& operand) const;
@@ -45,6 +45,7 @@ class FunctionState {
     bool is_in_memory = false;
   };
 
+  Address locate_constant_part(Context& c, const ptx::Operand& operand);
   void place_parameters();
   void receive_arguments(Context& c);
   uint32_t reserve(const ptx::Variable& variable);

@@ -32,7 +32,7 @@ ptx::Type loaded_type(const Context& c) {
   return bits(first.type) == 16 ? ptx::Type::B16 : bits(first.type) == 32 ? ptx::Type::B32 : ptx::Type::B64;
 }
 
-// Where an operand [variable+offset] points within its variable.
+// Where an operand [variable+offset] or array[constant] points within its variable.
 uint64_t displacement(const ptx::Operand& address) { return address.value.bits + address.elements[0].value.bits; }
 
 // Of a .param variable that an access names, if it is held in words.
@@ -50,7 +50,9 @@ std::vector<Value> load(Context& c, Type type, size_t count) {
       values.push_back(read_bytes(c, words, displacement(c.operand(1)) + i * size, size, type));
     return values;
   }
-  const std::optional<uint64_t> parameter = c.state().kernel_parameter(c.operand(1).elements[0]);
+  const ptx::Operand& base = c.operand(1).elements[0];
+  const std::optional<uint64_t> parameter =
+      base.is_indexed_by_register() ? std::nullopt : c.state().kernel_parameter(base);
   const uint64_t at = parameter.value_or(0) + c.operand(1).value.bits;
   const uint64_t end = c.state().unit().parameter_bytes();
   if (parameter && c.space() == Space::Param && at < end && at + count * size <= end) {

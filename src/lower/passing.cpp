@@ -43,7 +43,7 @@ void require_size(Context& c, const ptx::Operand& actual, const ptx::Variable& f
 
 bool is_variable(Context& c, const ptx::Operand& actual) {
   const ptx::Variable* variable = c.state().variable(actual);
-  return variable && variable->space == ptx::Space::Param && actual.value.bits == 0;
+  return variable && variable->space == ptx::Space::Param;
 }
 
 // The type in which registers or a constant are passed.

@@ -60,8 +60,11 @@ class BodyParser {
   void directive() {
     if (lexer_.accept(".loc")) return location();
     if (skip_pragma(lexer_)) return;
-    const Linkage linkage = lexer_.accept(".extern") ? Linkage::Extern : Linkage::Internal;
-    if (!find_space(lexer_.peek().text) && !lexer_.at(".align")) lexer_.unexpected("an instruction or a declaration");
+    const std::string_view first = lexer_.peek().text;
+    const Linkage linkage = parse_linkage(lexer_);
+    if (lexer_.at(".func")) return skip_prototype();
+    if (linkage > Linkage::Extern) lexer_.fail_at(first, "a function's variables cannot be " + quote(first));
+    if (!at_variables(lexer_)) lexer_.unexpected("an instruction or a declaration");
     parse_variables(lexer_, module_, linkage, [&](Variable&& variable, std::optional<uint32_t> range) {
       if (variable.is_unsized() && variable.space != Space::Shared) {
         lexer_.fail_at(variable.place, quote(variable.name) + " needs a size");
@@ -69,6 +72,12 @@ class BodyParser {
       if (range) return scopes_.declare_range(std::move(variable), *range);
       scopes_.declare(std::move(variable));
     });
+  }
+
+  // The indexer has entered it among the module's functions.
+  void skip_prototype() {
+    while (!lexer_.at(";") && !lexer_.at("}")) lexer_.next();
+    lexer_.expect(";");
   }
 
   Position source_position() {
@@ -115,18 +124,35 @@ class BodyParser {
       }
     } else {
       do {
-        const std::string_view target = lexer_.expect(Token::Kind::Word, "a name").text;
-        const uint32_t entry = kind == Label::Kind::BranchTargets ? scopes_.use_label(target) : function(target);
-        body_.labels[index].targets.push_back(entry);
+        targets(index);
       } while (lexer_.accept(","));
     }
     lexer_.expect(";");
   }
 
-  uint32_t function(std::string_view name) {
-    const Operand found = declared(name);
-    if (found.kind != Kind::Function) lexer_.fail_at(name, quote(name) + " is no function");
-    return found.index;
+  // A name, or name<N>, in a list of labels or functions.
+  void targets(uint32_t list) {
+    const std::string_view place = lexer_.expect(Token::Kind::Word, "a name").text;
+    const auto add = [&](std::string_view name) {
+      const bool is_label = body_.labels[list].kind == Label::Kind::BranchTargets;
+      const uint32_t target = is_label ? scopes_.use_label(name, place) : function(name, place);
+      body_.labels[list].targets.push_back(target);
+    };
+    if (!lexer_.accept("<")) return add(place);
+    const std::string_view number = lexer_.peek().text;
+    const uint64_t count = parse_count(lexer_, "a count of targets", kMaxTargetsInRanges - targets_in_ranges_);
+    if (count == 0) lexer_.fail_at(number, "a range needs at least one target");
+    lexer_.expect(">");
+    targets_in_ranges_ += count;
+    for (uint64_t i = 0; i < count; ++i) add(fmt::format("{}{}", place, i));
+  }
+
+  uint32_t function(std::string_view name, std::string_view place) const {
+    const auto found = module_.symbols.find(name);
+    if (found == module_.symbols.end() || !found->second.is_function) {
+      lexer_.fail_at(place, quote(name) + " is no function");
+    }
+    return found->second.index;
   }
 
   const Spelling* spelling(std::string_view opcode) {
@@ -145,7 +171,7 @@ class BodyParser {
   Operand guard() {
     const bool inverted = lexer_.accept("!");
     Operand predicate = declared(lexer_.expect(Token::Kind::Word, "a predicate").text);
-    if (predicate.kind != Kind::Register || predicate.type != Type::Pred) {
+    if (predicate.type != Type::Pred) {
       lexer_.fail_at(predicate.text, quote(predicate.text) + " is no predicate");
     }
     predicate.inverted = inverted;
@@ -211,15 +237,22 @@ class BodyParser {
     if (name == "_") return {.kind = Kind::Sink, .text = name};
     const bool may_be_label = depth == 0 && (opcode_ == "bra" || opcode_ == "brx" || opcode_ == "call");
     if (may_be_label && (opcode_ == "bra" || !scopes_.find(name))) {
-      return {.kind = Kind::Label, .index = scopes_.use_label(name), .text = name};
+      return {.kind = Kind::Label, .index = scopes_.use_label(name, name), .text = name};
     }
     Operand operand = declared(name);
     if (operand.kind == Kind::Vector && lexer_.at(Token::Kind::Dotted)) operand = component(operand);
     if (operand.kind == Kind::Register && lexer_.at(Token::Kind::Dotted)) {
       operand.selector = lexer_.next().text.substr(1);
     }
-    if (operand.kind == Kind::LocalVariable || operand.kind == Kind::ModuleVariable) return displaced(operand, depth);
+    if (depth != 0) return operand;
+    if (operand.is_variable() && lexer_.at("[")) return array_element(std::move(operand));
+    if (operand.is_variable() || operand.kind == Kind::Register) displace(operand);
     return operand;
+  }
+
+  void displace(Operand& operand) {
+    operand.has_offset = lexer_.at("+");
+    operand.value.bits = parse_offset(lexer_);
   }
 
   Operand component(const Operand& vector) {
@@ -232,21 +265,31 @@ class BodyParser {
     return vector.elements[found % 4];
   }
 
-  // variable+bytes, or array[index], which is an access unless the instruction takes addresses.
-  Operand displaced(Operand operand, unsigned depth) {
-    if (!lexer_.accept("[")) {
-      operand.value.bits = parse_offset(lexer_);
-      return operand;
-    }
+  // array[index] is an address in mov and cvta, and an access in ld and st. ptxas counts scalars, even in an array of
+  // vectors.
+  Operand array_element(Operand array) {
+    const bool is_access = opcode_ == "ld" || opcode_ == "ldu" || opcode_ == "st";
+    if (!is_access && opcode_ != "mov" && opcode_ != "cvta") lexer_.unexpected("',' or ';'");
+    lexer_.next();
     if (is_name(lexer_.peek())) {
-      lexer_.fail_at(lexer_.peek().text, "a register as an array's index is not supported", Failure::Unsupported);
+      array.elements.push_back(index_register());
+    } else {
+      const bool is_local = array.kind == Kind::LocalVariable;
+      const Variable& variable = is_local ? body_.variables[array.index] : module_.variables[array.index];
+      array.value.bits = parse_integer(lexer_) * bytes(variable.type);
     }
-    const Variable& array =
-        operand.kind == Kind::LocalVariable ? body_.variables[operand.index] : module_.variables[operand.index];
-    operand.value.bits = parse_integer(lexer_) * array.element_bytes();
     lexer_.expect("]");
-    if (depth != 0 || opcode_ == "mov" || opcode_ == "cvta") return operand;
-    return {.kind = Kind::Address, .text = operand.text, .elements = {operand}};
+    return is_access ? Operand{.kind = Kind::Address, .text = array.text, .elements = {array}} : array;
+  }
+
+  Operand index_register() {
+    Operand index = declared(lexer_.next().text);
+    if ((index.kind != Kind::Register && index.kind != Kind::Special) || is_float(index.type) ||
+        index.type == Type::Pred) {
+      lexer_.fail_at(index.text, quote(index.text) + " is no integer register");
+    }
+    if (index.kind == Kind::Register) displace(index);
+    return index;
   }
 
   const Module& module_;
@@ -258,6 +301,7 @@ class BodyParser {
   std::string key_;
   std::string_view opcode_;
   std::map<Position, Position> shown_;
+  uint64_t targets_in_ranges_ = 0;
   uint32_t source_file_ = 0;
   uint32_t source_line_ = 0;
 };
@@ -268,25 +312,11 @@ Body parse_body(const Module& module, const Function& function) {
   if (!module.narrow_addresses.empty()) {
     module.text.fail_at(module.narrow_addresses, "'.address_size 32' is not supported", Failure::Unsupported);
   }
-  return BodyParser(module, function).run(function.signature);
-}
-
-void parse_statics(const Module& module, const Function& function, const std::function<void(Variable&&)>& declare) {
-  // A state space is a suffix if a name or another suffix comes before it.
-  Token previous;
-  for (Lexer lexer(module.text, function.body, function.body_line); !lexer.at(Token::Kind::End);) {
-    const bool is_extern = previous.text == ".extern";
-    const bool starts_statement = previous.kind != Token::Kind::Word && previous.kind != Token::Kind::Dotted;
-    if ((starts_statement || is_extern) && (lexer.at(".global") || lexer.at(".const"))) {
-      parse_variables(lexer, module, is_extern ? Linkage::Extern : Linkage::Internal,
-                      [&](Variable&& variable, std::optional<uint32_t> range) {
-                        if (!range) declare(std::move(variable));
-                      });
-      previous = {};
-    } else {
-      previous = lexer.next();
-    }
+  if (const size_t at = module.maps_doubles ? function.body.find(".f64") : std::string_view::npos;
+      at != std::string_view::npos) {
+    module.text.fail_at(function.body.substr(at), "'.f64' under map_f64_to_f32 is not supported", Failure::Unsupported);
   }
+  return BodyParser(module, function).run(function.signature);
 }
 
 }  // namespace softwarp::ptx

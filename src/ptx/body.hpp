@@ -1,7 +1,6 @@
 #pragma once
 
 #include <deque>
-#include <functional>
 
 #include "ptx/instruction.hpp"
 #include "ptx/module.hpp"
@@ -12,7 +11,8 @@ namespace softwarp::ptx {
 struct Label {
   enum class Kind : uint8_t { Undefined, Code, BranchTargets, CallTargets, Prototype };
   Kind kind = Kind::Undefined;
-  std::string_view name;
+  std::string name;
+  std::string_view place;  // where it is first named
   bool is_used = false;
   uint32_t position = 0;          // of the instruction after a Code label
   std::vector<uint32_t> targets;  // Code labels, or the module's functions
@@ -31,8 +31,5 @@ struct Body {
 };
 
 Body parse_body(const Module& module, const Function& function);
-
-// For the indexer: gives `declare` the .global and .const variables in a function, and checks nothing else.
-void parse_statics(const Module& module, const Function& function, const std::function<void(Variable&&)>& declare);
 
 }  // namespace softwarp::ptx

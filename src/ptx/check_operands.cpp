@@ -29,10 +29,6 @@ bool is_among(uint64_t value, std::string_view values) {
   return values.empty();
 }
 
-bool is_variable(const Operand& operand) {
-  return operand.kind == Kind::LocalVariable || operand.kind == Kind::ModuleVariable;
-}
-
 bool is_plain(const Operand& operand) { return !operand.inverted && !operand.negated && operand.selector.empty(); }
 
 // Its functions say whether an operand fits, and otherwise leave the reason.
@@ -70,11 +66,11 @@ class Checker {
     const Operand& first = operand.elements[0];
     const Operand& second = operand.elements[1];
     if (first.kind == Kind::Sink && second.kind == Kind::Sink) return expected(second, "a register");
-    return (rule_.shape == Shape::Vector ? vector(first) : scalar(first, rule_.type(spelling_), true)) &&
+    return (rule_.shape == Shape::Vector ? vector(first) : scalar(first, rule_.type(spelling_), rule_.may_be_sink)) &&
            scalar(second, Type::Pred, true);
   }
 
-  bool scalar(const Operand& operand, Type type, bool may_be_sink) {
+  bool scalar(const Operand& operand, Type type, bool may_be_sink, bool is_in_braces = false) {
     if (operand.inverted && (type != Type::Pred || rule_.is_destination)) {
       return refuse(operand, quote(operand.text) + " cannot have '!' here");
     }
@@ -85,31 +81,38 @@ class Checker {
     }
     if (rule_.needs_immediate && operand.kind != Kind::Immediate) return expected(operand, "a constant");
     if (operand.kind == Kind::Register) {
+      if (operand.has_offset && !takes_offset(operand.type, type)) {
+        return refuse(operand, quote(operand.text) + " cannot have an offset here");
+      }
       return can_hold(operand.type, type, rule_.may_be_wider) || wrong_type(operand, type);
     }
     if (operand.kind == Kind::Sink && may_be_sink) return true;
     if (rule_.is_destination || rule_.needs_register) return expected(operand, "a register");
     if (operand.kind == Kind::Immediate) {
-      if (!fits(operand.value, type) || is_other_float(operand.value, type))
+      if (!fits(operand.value, type) || (!is_in_braces && is_other_float(operand.value, type))) {
         return expected(operand, fmt::format("a .{}", info(type).name));
+      }
       return is_among(operand.value.bits, rule_.values) || expected(operand, rule_.values);
     }
-    const bool may_be_symbol = rule_.may_be_symbol || rule_.shape == Shape::Vector;
-    if (may_be_symbol && operand.kind == Kind::Special) {
+    if (operand.kind == Kind::Special && (rule_.may_be_symbol || is_in_braces)) {
       // Old code reads some of them in fewer bits than they have now.
       return can_hold(operand.type, type, true) || wrong_type(operand, type);
     }
-    if (may_be_symbol && (is_variable(operand) || operand.kind == Kind::Function)) {
+    if (operand.kind == Kind::Function || (operand.is_variable() && (rule_.may_be_symbol || operand.has_offset))) {
       return (!is_float(type) && bits(type) >= 16 && bits(type) <= 64) ||
              refuse(operand, fmt::format("the address of {} is no .{}", quote(operand.text), info(type).name));
     }
     return expected(operand, "a register or a constant");
   }
 
+  bool takes_offset(Type held, Type wanted) const {
+    const auto is_number = [](Type type) { return !is_float(type) && bits(type) >= 8 && bits(type) <= 64; };
+    return !rule_.is_destination && is_number(held) && is_number(wanted);
+  }
+
   // Nothing converts a float for an operand that is only bits. A row's vectors of bits may stand for floats.
-  bool is_other_float(Constant value, Type type) const {
-    return !value.is_integer() && !is_float(type) && rule_.shape == Shape::Scalar &&
-           (value.kind == Constant::Kind::Single) != (type == Type::B32);
+  static bool is_other_float(Constant value, Type type) {
+    return !value.is_integer() && !is_float(type) && (value.kind == Constant::Kind::Single) != (type == Type::B32);
   }
 
   bool wrong_type(const Operand& operand, Type type) {
@@ -118,6 +121,7 @@ class Checker {
   }
 
   bool vector(const Operand& operand) {
+    if (operand.kind == Kind::Sink && rule_.may_be_sink) return true;
     const Type type = rule_.type(spelling_);
     const size_t wanted = rule_.length == OperandRule::kSuffixLength ? spelling_.vector_length : rule_.length;
     const size_t length = operand.kind == Kind::Vector ? operand.elements.size() : 1;
@@ -129,7 +133,7 @@ class Checker {
     if (!is_plain(operand)) return expected(operand, "a vector without a sign");
     unsigned register_bits = 0;
     for (const Operand& element : operand.elements) {
-      if (!scalar(element, type, rule_.is_destination)) return false;
+      if (!scalar(element, type, rule_.is_destination, /*is_in_braces=*/true)) return false;
       if (element.kind != Kind::Register) continue;
       if (register_bits != 0 && bits(element.type) != register_bits) {
         return expected(element, fmt::format("a register of {} bits, like those before it", register_bits));
@@ -148,7 +152,7 @@ class Checker {
     if (operand.kind != Kind::Address || operand.elements.size() != 1) return expected(operand, "an address");
     const Operand& base = operand.elements[0];
     const bool is_number = base.kind == Kind::Immediate && base.value.is_integer();
-    return (is_plain(base) && (is_number || is_variable(base) || is_integer_register(base, 16))) ||
+    return (is_plain(base) && (is_number || base.is_variable() || is_integer_register(base, 16))) ||
            expected(base, "a variable or an integer register");
   }
 
@@ -160,7 +164,7 @@ class Checker {
     }
     for (size_t i = 0; i < handles; ++i) {
       const Operand& handle = operand.elements[i];
-      if (!is_plain(handle) || !(is_variable(handle) || is_integer_register(handle, 64))) {
+      if (!is_plain(handle) || !(handle.is_variable() || is_integer_register(handle, 64))) {
         return expected(handle, "a texture, surface or sampler");
       }
     }

@@ -2,14 +2,19 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
-#include <span>
 
 #include "ptx/expression.hpp"
+#include "ptx/initializer.hpp"
 #include "ptx/limits.hpp"
 
 namespace softwarp::ptx {
 namespace {
+
+std::optional<Space> find_space(std::string_view directive) {
+  static constexpr std::string_view kNames[] = {".reg", ".global", ".const", ".shared", ".local", ".param"};
+  const auto* found = std::find(kNames, std::end(kNames), directive);
+  return found == std::end(kNames) ? std::nullopt : std::optional(Space(found - kNames));
+}
 
 uint32_t parse_alignment(Lexer& lexer) {
   const std::string_view place = lexer.peek().text;
@@ -18,10 +23,29 @@ uint32_t parse_alignment(Lexer& lexer) {
   return uint32_t(alignment);
 }
 
+// These may stand on either side of the state space.
+bool parse_qualifier(Lexer& lexer, Variable& variable) {
+  if (lexer.accept(".align")) {
+    variable.alignment = parse_alignment(lexer);
+    return true;
+  }
+  if (!lexer.at(".attribute")) return false;
+  variable.is_managed |= parse_attributes(lexer);
+  return true;
+}
+
+// What a parameter's .ptr says that it points to.
+void skip_pointee(Lexer& lexer) {
+  if (find_space(lexer.peek().text) || lexer.at(".texref") || lexer.at(".surfref") || lexer.at(".samplerref"))
+    lexer.next();
+  if (lexer.accept(".align")) parse_alignment(lexer);
+}
+
 // All that comes before the name.
 Variable parse_kind(Lexer& lexer) {
   Variable variable;
-  while (lexer.accept(".align")) variable.alignment = parse_alignment(lexer);
+  while (parse_qualifier(lexer, variable)) {
+  }
   const std::optional<Space> space = find_space(lexer.peek().text);
   if (!space) lexer.unexpected("a state space");
   variable.space = *space;
@@ -35,21 +59,16 @@ Variable parse_kind(Lexer& lexer) {
       lexer.next();
     } else if (lexer.at(".v2") || lexer.at(".v4")) {
       variable.vector_length = lexer.next().text[2] - '0';
-    } else if (lexer.accept(".align")) {
-      variable.alignment = parse_alignment(lexer);
-    } else if (lexer.at(".attribute")) {
-      variable.is_managed = parse_attributes(lexer);
     } else if (has_type && *space == Space::Param && lexer.accept(".ptr")) {
-      // These describe what the parameter points to.
-      if (find_space(lexer.peek().text)) lexer.next();
-      if (lexer.accept(".align")) parse_alignment(lexer);
-    } else {
+      skip_pointee(lexer);
+    } else if (!parse_qualifier(lexer, variable)) {
       break;
     }
   }
   if (!has_type) lexer.unexpected("a variable's type");
-  if (variable.type == Type::Pred && *space != Space::Register)
-    lexer.fail_at(place, "predicates live only in registers");
+  if (variable.type == Type::Pred && (*space != Space::Register || variable.vector_length > 1)) {
+    lexer.fail_at(place, "predicates live only in scalar registers");
+  }
   if (info(variable.type).kind == TypeKind::Opaque && *space != Space::Global && *space != Space::Param) {
     lexer.fail_at(place, "textures, surfaces and samplers live only in .global and .param");
   }
@@ -89,105 +108,6 @@ std::vector<uint64_t> parse_name(Lexer& lexer, Variable& variable) {
   return dimensions;
 }
 
-class Initializer {
- public:
-  Initializer(Lexer& lexer, const Module& module, Variable& variable)
-      : lexer_(lexer), module_(module), variable_(variable) {}
-
-  void parse(std::vector<uint64_t> dimensions) {
-    if (info(variable_.type).kind == TypeKind::Opaque) {
-      lexer_.fail_at(variable_.place, "initial values of textures, surfaces and samplers are not supported",
-                     Failure::Unsupported);
-    }
-    if (variable_.vector_length > 1) dimensions.push_back(variable_.vector_length);
-    const uint64_t filled = list(dimensions, 0);
-    if (variable_.is_unsized()) variable_.bytes = filled;
-  }
-
- private:
-  // Gives the bytes that the listed elements span.
-  uint64_t list(std::span<const uint64_t> dimensions, uint64_t offset) {
-    uint64_t stride = bytes(variable_.type);
-    if (dimensions.empty()) {
-      scalar(offset);
-      return stride;
-    }
-    for (const uint64_t length : dimensions.subspan(1)) stride *= length;
-    lexer_.expect("{");
-    uint64_t count = 0;
-    while (!lexer_.accept("}")) {
-      if (count != 0) lexer_.expect(",");
-      if (count == dimensions[0] && count != 0) {
-        lexer_.fail_at(lexer_.peek().text, quote(variable_.name) + " has too many initial values");
-      }
-      require_room(offset + count * stride);
-      list(dimensions.subspan(1), offset + count++ * stride);
-    }
-    return count * stride;
-  }
-
-  void require_room(uint64_t bytes) const {
-    if (module_.initialized_bytes + bytes <= kMaxInitializedBytes) return;
-    lexer_.fail_at(variable_.place, fmt::format("initial values are past the limit of {} bytes", kMaxInitializedBytes),
-                   Failure::Limit);
-  }
-
-  bool at_address() const { return lexer_.at(Token::Kind::Word) && !lexer_.at("WARP_SZ"); }
-
-  void scalar(uint64_t offset) {
-    const unsigned size = bytes(variable_.type);
-    const std::string_view place = lexer_.peek().text;
-    variable_.initial.resize(offset + size);
-    if (at_address()) {
-      if (size < 4 || size > 8 || is_float(variable_.type)) lexer_.fail_at(place, "this type cannot hold an address");
-      return address(offset, 0, size);
-    }
-    Constant value = parse_expression(lexer_);
-    if (lexer_.accept("(")) {
-      const unsigned first_byte = std::countr_zero(value.bits) / 8;
-      if (first_byte == 8 || value.bits != uint64_t{0xff} << 8 * first_byte) {
-        lexer_.fail_at(place, "a mask selects one byte, unlike " + quote(place));
-      }
-      value.bits = 0;
-      if (at_address()) {
-        address(offset, first_byte, 1);
-      } else {
-        value.bits = parse_integer(lexer_) >> 8 * first_byte & 0xff;
-      }
-      lexer_.expect(")");
-    }
-    if (!fits(value, variable_.type == Type::B128 ? Type::U64 : variable_.type)) {
-      lexer_.fail_at(place, fmt::format("{} is no .{}", quote(place), info(variable_.type).name));
-    }
-    const uint64_t bits = value.as(variable_.type);
-    std::memcpy(&variable_.initial[offset], &bits, std::min(size, 8U));
-  }
-
-  void address(uint64_t offset, unsigned first_byte, unsigned bytes) {
-    const bool is_generic = lexer_.at("generic") && lexer_.peek_second().text == "(";
-    if (is_generic) {
-      lexer_.next();
-      lexer_.next();
-    }
-    const std::string_view name = lexer_.expect(Token::Kind::Word, "a name").text;
-    if (is_generic) lexer_.expect(")");
-    const auto found = module_.symbols.find(name);
-    // A variable may point at itself, and is then the next that the module gets.
-    const bool is_itself = found == module_.symbols.end() && name == variable_.name;
-    if (found == module_.symbols.end() && !is_itself) lexer_.fail_at(name, quote(name) + " is not declared");
-    const Symbol symbol = is_itself ? Symbol{false, uint32_t(module_.variables.size())} : found->second;
-    if (!is_itself && !symbol.is_function && module_.variables[symbol.index].space > Space::Const) {
-      lexer_.fail_at(name, quote(name) + " is not in .global or .const, so its address is no constant");
-    }
-    variable_.addresses.push_back(
-        {offset, symbol, name, parse_offset(lexer_), is_generic, uint8_t(first_byte), uint8_t(bytes)});
-  }
-
-  Lexer& lexer_;
-  const Module& module_;
-  Variable& variable_;
-};
-
 std::vector<Variable> parse_parameters(Lexer& lexer, bool is_kernel) {
   std::vector<Variable> parameters;
   if (!lexer.accept("(")) return parameters;
@@ -219,10 +139,16 @@ bool Signature::matches(const Signature& other) const {
          std::equal(parameters.begin(), parameters.end(), other.parameters.begin(), other.parameters.end(), alike);
 }
 
-std::optional<Space> find_space(std::string_view directive) {
-  static constexpr std::string_view kNames[] = {".reg", ".global", ".const", ".shared", ".local", ".param"};
-  const auto* found = std::find(kNames, std::end(kNames), directive);
-  return found == std::end(kNames) ? std::nullopt : std::optional(Space(found - kNames));
+Linkage parse_linkage(Lexer& lexer) {
+  return lexer.accept(".extern")    ? Linkage::Extern
+         : lexer.accept(".visible") ? Linkage::Visible
+         : lexer.accept(".weak")    ? Linkage::Weak
+         : lexer.accept(".common")  ? Linkage::Common
+                                    : Linkage::Internal;
+}
+
+bool at_variables(const Lexer& lexer) {
+  return find_space(lexer.peek().text) || lexer.at(".align") || lexer.at(".attribute");
 }
 
 void parse_variables(Lexer& lexer, const Module& module, Linkage linkage,
@@ -240,7 +166,7 @@ void parse_variables(Lexer& lexer, const Module& module, Linkage linkage,
       if ((variable.space != Space::Global && variable.space != Space::Const) || linkage == Linkage::Extern) {
         lexer.fail_at(variable.place, quote(variable.name) + " cannot have an initial value");
       }
-      Initializer(lexer, module, variable).parse(std::move(dimensions));
+      parse_initializer(lexer, module, variable, std::move(dimensions));
     }
     if (variable.is_unsized() && linkage != Linkage::Extern) {
       lexer.fail_at(variable.place, quote(variable.name) + " needs a size");

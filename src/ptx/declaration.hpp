@@ -7,7 +7,10 @@
 
 namespace softwarp::ptx {
 
-std::optional<Space> find_space(std::string_view directive);
+// Reads .extern or its kin, if one is there.
+Linkage parse_linkage(Lexer& lexer);
+// Whether a declaration of variables goes on here, after its linkage.
+bool at_variables(const Lexer& lexer);
 
 // Reads a declaration from its state space to its semicolon. `declare` gets each variable, and the N of name<N>.
 void parse_variables(Lexer& lexer, const Module& module, Linkage linkage,

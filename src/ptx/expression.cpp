@@ -185,9 +185,9 @@ class Evaluator {
 
 uint64_t Constant::as(Type type) const {
   if (type == Type::Pred) return bits != 0;
-  if (is_integer() || (kind == Kind::Single && ptx::bits(type) <= 32)) return bits;
-  if (ptx::bits(type) <= 32) return std::bit_cast<uint32_t>(float(to_double(*this)));
-  return kind == Kind::Double ? bits : real(to_double(*this)).bits;
+  // ptxas never widens a 0f literal, even for an .f64.
+  if (kind != Kind::Double || ptx::bits(type) > 32) return bits;
+  return std::bit_cast<uint32_t>(float(to_double(*this)));
 }
 
 bool fits(Constant constant, Type type) {
@@ -204,7 +204,10 @@ uint64_t parse_integer(Lexer& lexer) {
   return value.bits;
 }
 
-uint64_t parse_offset(Lexer& lexer) { return lexer.accept("+") || lexer.at("-") ? parse_integer(lexer) : 0; }
+uint64_t parse_offset(Lexer& lexer) {
+  if (lexer.at("-")) lexer.fail_at(lexer.peek().text, "a negative offset is written with '+-'");
+  return lexer.accept("+") ? parse_integer(lexer) : 0;
+}
 
 uint64_t parse_count(Lexer& lexer, std::string_view what, uint64_t most) {
   const std::optional<Constant> count = lexer.at(Token::Kind::Number) ? literal(lexer.peek().text) : std::nullopt;

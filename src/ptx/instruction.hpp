@@ -25,11 +25,11 @@ struct Constant {
 
 struct Operand {
   enum class Kind : uint8_t {
-    Register,        // index into Body::registers. A vector register comes as a Vector of these
+    Register,        // index into Body::registers, plus value. A vector register comes as a Vector of these
     Special,         // index is a SpecialRegister, and value its component or number
     Immediate,       // value
-    LocalVariable,   // index into Body::variables, plus value bytes
-    ModuleVariable,  // index into Module::variables, plus value bytes
+    LocalVariable,   // index into Body::variables, plus value bytes, plus the elements[0] of array[register]
+    ModuleVariable,  // likewise, into Module::variables
     Function,        // index into Module::functions
     Label,           // index into Body::labels
     Sink,            // _
@@ -39,14 +39,18 @@ struct Operand {
     List,            // (elements), in a call
   };
   Kind kind = Kind::Immediate;
-  Type type = Type::B32;  // of a Register or Special
-  bool inverted = false;  // !p
-  bool negated = false;   // -a
+  Type type = Type::B32;    // of a Register or Special
+  bool inverted = false;    // !p
+  bool negated = false;     // -a
+  bool has_offset = false;  // a+4
   uint32_t index = 0;
   Constant value;
   std::string_view text;      // its first word, for messages
   std::string_view selector;  // "b0" in %r.b0
   std::vector<Operand> elements;
+
+  bool is_variable() const { return kind == Kind::LocalVariable || kind == Kind::ModuleVariable; }
+  bool is_indexed_by_register() const { return is_variable() && !elements.empty(); }
 };
 
 struct Instruction {

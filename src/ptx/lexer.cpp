@@ -89,6 +89,16 @@ bool Lexer::skip_comment() {
   return true;
 }
 
+// The C preprocessor leaves lines such as # 5 "a.ptx". Messages keep to the lines of the text itself.
+bool Lexer::skip_line_marker() {
+  std::string_view rest(at_ + 1, end_);
+  if (rest.starts_with("line")) rest.remove_prefix(4);
+  const size_t number = rest.find_first_not_of(" \t");
+  if (number == std::string_view::npos || !is_digit(rest[number])) return false;
+  at_ = std::find(at_, end_, '\n');
+  return true;
+}
+
 void Lexer::skip_string() {
   const std::string_view rest(at_, end_ - at_);
   const size_t close = rest.find_first_of("\"\n", 1);
@@ -114,7 +124,7 @@ void Lexer::skip_number() {
 void Lexer::advance() {
   do {
     for (; at_ != end_ && kSpaces[uint8_t(*at_)]; ++at_) line_ += *at_ == '\n';
-  } while (ahead(0) == '/' && skip_comment());
+  } while ((ahead(0) == '/' && skip_comment()) || (ahead(0) == '#' && skip_line_marker()));
 
   const char* start = at_;
   const char first = ahead(0);
@@ -169,7 +179,8 @@ Lexer::Braces Lexer::skip_braces() {
         break;
       default:
         if (const std::string_view rest(stop, end_ - stop); !in_word(stop[-1])) {
-          braces.may_declare_statics |= rest.starts_with(".global") || rest.starts_with(".const");
+          braces.may_declare_symbols |=
+              rest.starts_with(".global") || rest.starts_with(".const") || rest.starts_with(".func");
         }
     }
     ++at_;

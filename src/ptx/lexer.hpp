@@ -52,7 +52,7 @@ class Lexer {
   struct Braces {
     std::string_view text;  // with the braces themselves
     uint32_t line;
-    bool may_declare_statics;  // .global or .const stands in it as a word of its own
+    bool may_declare_symbols;  // .global, .const or .func stands in it as a word of its own
   };
   // Skips from { to its }, far faster than by tokens.
   Braces skip_braces();
@@ -62,6 +62,7 @@ class Lexer {
  private:
   void advance();
   bool skip_comment();
+  bool skip_line_marker();
   void skip_string();
   void skip_number();
   bool starts_fraction() const;

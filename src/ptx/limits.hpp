@@ -9,6 +9,7 @@ constexpr uint64_t kMaxModuleBytes = uint64_t{1} << 30;
 constexpr unsigned kMaxNesting = 256;                     // of scopes, of expressions, of an array's dimensions
 constexpr unsigned kMaxSuffixes = 32;                     // of one instruction
 constexpr uint64_t kMaxNamesInRange = uint64_t{1} << 24;  // the N of %r<N>
+constexpr uint64_t kMaxTargetsInRanges = 1 << 20;         // of a function's .branchtargets and .calltargets
 constexpr uint64_t kMaxModuleVariables = 1 << 20;
 constexpr uint64_t kMaxVariableBytes = uint64_t{1} << 40;
 constexpr uint64_t kMaxInitializedBytes = uint64_t{1} << 28;  // of a module, with the gaps between initial values

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <charconv>
 
-#include "ptx/body.hpp"
 #include "ptx/declaration.hpp"
 #include "ptx/expression.hpp"
 #include "ptx/limits.hpp"
@@ -19,7 +18,7 @@ class Indexer {
     version();
     if (!lexer_.at(".target")) lexer_.unexpected("'.target'");
     while (!lexer_.at(Token::Kind::End)) statement();
-    for (const uint32_t function : with_statics_) collect_statics(module_.functions[function]);
+    for (const Lexer::Braces& body : declaring_bodies_) index_body(body);
   }
 
  private:
@@ -47,13 +46,9 @@ class Indexer {
     }
     if (lexer_.at("@") || lexer_.at(".loc")) return debug_line();
     if (skip_pragma(lexer_)) return;
-    const Linkage linkage = lexer_.accept(".extern")    ? Linkage::Extern
-                            : lexer_.accept(".visible") ? Linkage::Visible
-                            : lexer_.accept(".weak")    ? Linkage::Weak
-                            : lexer_.accept(".common")  ? Linkage::Common
-                                                        : Linkage::Internal;
+    const Linkage linkage = parse_linkage(lexer_);
     if (lexer_.at(".entry") || lexer_.at(".func")) return function(linkage);
-    if (!find_space(lexer_.peek().text) && !lexer_.at(".align")) lexer_.unexpected("a declaration");
+    if (!at_variables(lexer_)) lexer_.unexpected("a declaration");
     parse_variables(lexer_, module_, linkage, [&](Variable&& variable, std::optional<uint32_t> range) {
       if (!range) return declare(std::move(variable));
       for (uint32_t number = 0; number < *range; ++number) {
@@ -74,8 +69,8 @@ class Indexer {
       const std::string_view word = lexer_.expect(Token::Kind::Word, "a target such as sm_80").text;
       if (word == "debug" || word == "texmode_unified" || word == "texmode_independent") continue;
       if (word == "map_f64_to_f32") {
-        if (module_.text.content.find(".f64") == std::string::npos) continue;  // old compilers wrote it everywhere
-        lexer_.fail_at(word, quote(word) + " is not supported in a module with doubles", Failure::Unsupported);
+        module_.maps_doubles = true;
+        continue;
       }
       const char* end = word.data() + word.size() - (word.ends_with('a') || word.ends_with('f'));
       uint16_t number = 0;
@@ -147,45 +142,48 @@ class Indexer {
     } else {
       return lexer_.accept(".explicitcluster") || lexer_.accept(".blocksareclusters");
     }
+    if (kernel.max_threads != 0 && kernel.required_block[0] != 0) {
+      lexer_.fail_at(directive, "a kernel cannot have both .maxntid and .reqntid");
+    }
     return true;
   }
 
-  void function(Linkage linkage) {
+  // All that comes before the body.
+  Function function_head(Linkage linkage) {
     Function function{.is_kernel = lexer_.next().text == ".entry", .linkage = linkage};
     parse_attributes(lexer_);
     function.name = parse_signature(lexer_, function.signature, function.is_kernel);
     while (skip_function_hint(lexer_) || (function.is_kernel && launch_directive(function))) {
     }
-    bool may_declare_statics = false;
+    return function;
+  }
+
+  void function(Linkage linkage) {
+    Function function = function_head(linkage);
     if (lexer_.at("{") && linkage != Linkage::Extern) {
       const Lexer::Braces body = lexer_.skip_braces();
       function.body = body.text;
       function.body_line = body.line;
-      may_declare_statics = body.may_declare_statics;
+      if (body.may_declare_symbols) declaring_bodies_.push_back(body);
     } else if (!lexer_.accept(";") && !lexer_.at(Token::Kind::Dotted)) {
       lexer_.unexpected(linkage == Linkage::Extern ? "';'" : "'{' or ';'");
     }
-    const uint32_t index = declare(std::move(function));
-    if (may_declare_statics) with_statics_.push_back(index);
+    declare(std::move(function));
   }
 
-  uint32_t declare(Function&& function) {
+  void declare(Function&& function) {
     const auto [entry, is_new] = module_.symbols.try_emplace(function.name, true, module_.functions.size());
     const Symbol symbol = entry->second;
-    if (is_new) {
-      module_.functions.push_back(std::move(function));
-      return symbol.index;
-    }
+    if (is_new) return module_.functions.push_back(std::move(function));
     if (!symbol.is_function) differs(function.name, function.name);
     Function& earlier = module_.functions[symbol.index];
     if (earlier.is_kernel != function.is_kernel || !earlier.signature.matches(function.signature)) {
       differs(function.name, function.name);
     }
-    if (function.body.empty()) return symbol.index;
+    if (function.body.empty()) return;
     if (!earlier.body.empty() || earlier.aliasee) defined_twice(function.name, function.name);
     if (function.linkage == Linkage::Internal && earlier.linkage != Linkage::Extern) function.linkage = earlier.linkage;
     earlier = std::move(function);
-    return symbol.index;
   }
 
   void declare(Variable&& variable) {
@@ -223,11 +221,31 @@ class Indexer {
     return uint32_t(module_.variables.size() - 1);
   }
 
-  void collect_statics(const Function& function) {
-    parse_statics(module_, function, [&](Variable&& variable) {
+  // Enters the functions and the .global and .const variables that a body declares, and checks nothing else.
+  void index_body(const Lexer::Braces& body) {
+    lexer_ = Lexer(module_.text, body.text, body.line);
+    while (!lexer_.at(Token::Kind::End)) {
+      // A state space is a suffix if a name or another suffix comes before it.
+      const Token::Kind before = lexer_.next().kind;
+      if (before == Token::Kind::Word || before == Token::Kind::Dotted) continue;
+      while (inner_declaration()) {
+      }
+    }
+  }
+
+  bool inner_declaration() {
+    const Linkage linkage = parse_linkage(lexer_);
+    if (lexer_.at(".func")) {
+      declare(function_head(linkage));
+      lexer_.expect(";");
+      return true;
+    }
+    if (!lexer_.at(".global") && !lexer_.at(".const")) return false;
+    parse_variables(lexer_, module_, linkage, [&](Variable&& variable, std::optional<uint32_t> range) {
       const char* place = variable.place.data();
-      module_.statics[place] = add(std::move(variable));
+      if (!range) module_.statics[place] = add(std::move(variable));
     });
+    return true;
   }
 
   [[noreturn]] void differs(std::string_view place, std::string_view name) const {
@@ -240,7 +258,7 @@ class Indexer {
 
   Module& module_;
   Lexer lexer_;
-  std::vector<uint32_t> with_statics_;
+  std::vector<Lexer::Braces> declaring_bodies_;
 };
 
 }  // namespace

@@ -43,6 +43,7 @@ struct Variable {
   uint8_t vector_length = 1;
   bool is_array = false;
   bool is_managed = false;
+  bool has_initial_fields = false;  // of a texture, surface or sampler
   uint32_t alignment = 1;
   uint64_t bytes = 0;              // 0 for an array without a size
   std::vector<std::byte> initial;  // zeros follow
@@ -78,6 +79,7 @@ struct Module {
   uint32_t version = 0;               // 83 for 8.3
   uint32_t target = 0;                // 80 for sm_80
   std::string_view narrow_addresses;  // the place of an .address_size 32
+  bool maps_doubles = false;          // map_f64_to_f32
   std::deque<Variable> variables;
   std::vector<Function> functions;
   std::unordered_map<std::string_view, Symbol> symbols;

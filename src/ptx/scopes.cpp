@@ -43,7 +43,7 @@ void Scopes::close() {
   if (scopes_.empty()) return;
   for (const auto& [name, label] : closed.labels) {
     if (body_.labels[label].kind != Label::Kind::Undefined) continue;
-    const uint32_t outer = label_in(scopes_.back(), name);
+    const uint32_t outer = label_in(scopes_.back(), name, body_.labels[label].place);
     outer_labels_[label] = outer;
   }
 }
@@ -140,19 +140,21 @@ std::optional<Operand> Scopes::find_special(std::string_view name) const {
   return std::nullopt;
 }
 
-uint32_t Scopes::label_in(Scope& scope, std::string_view name) {
-  const auto [entry, is_new] = scope.labels.try_emplace(name, body_.labels.size());
+uint32_t Scopes::label_in(Scope& scope, std::string_view name, std::string_view place) {
+  const auto [entry, is_new] = scope.labels.try_emplace(std::string(name), body_.labels.size());
   if (is_new) {
-    body_.labels.push_back({.name = name});
+    body_.labels.push_back({.name = entry->first, .place = place});
     outer_labels_.push_back(entry->second);
   }
   return entry->second;
 }
 
-uint32_t Scopes::use_label(std::string_view name) { return label_in(scopes_.back(), name); }
+uint32_t Scopes::use_label(std::string_view name, std::string_view place) {
+  return label_in(scopes_.back(), name, place);
+}
 
 uint32_t Scopes::define_label(std::string_view name, Label::Kind kind) {
-  const uint32_t index = use_label(name);
+  const uint32_t index = use_label(name, name);
   Label& label = body_.labels[index];
   if (label.kind != Label::Kind::Undefined) declared_twice(name);
   label.kind = kind;
@@ -161,9 +163,11 @@ uint32_t Scopes::define_label(std::string_view name, Label::Kind kind) {
 }
 
 uint32_t Scopes::resolve(uint32_t label) {
-  const std::string_view name = body_.labels[label].name;
+  const Label& use = body_.labels[label];
   while (outer_labels_[label] != label) label = outer_labels_[label];
-  if (body_.labels[label].kind == Label::Kind::Undefined) module_.text.fail_at(name, quote(name) + " is not declared");
+  if (body_.labels[label].kind == Label::Kind::Undefined) {
+    module_.text.fail_at(use.place, quote(use.name) + " is not declared");
+  }
   body_.labels[label].is_used = true;
   return label;
 }
@@ -177,9 +181,11 @@ void Scopes::finish() {
   for (Label& list : body_.labels) {
     if (list.kind != Label::Kind::BranchTargets) continue;
     for (uint32_t& target : list.targets) {
-      const std::string_view name = body_.labels[target].name;
+      const Label& use = body_.labels[target];
       target = resolve(target);
-      if (body_.labels[target].kind != Label::Kind::Code) module_.text.fail_at(name, quote(name) + " labels no code");
+      if (body_.labels[target].kind != Label::Kind::Code) {
+        module_.text.fail_at(use.place, quote(use.name) + " labels no code");
+      }
     }
   }
 }

@@ -24,7 +24,7 @@ class Scopes {
   std::optional<Operand> find(std::string_view name);
 
   // A label may be used before it is defined, so its index is final only after finish().
-  uint32_t use_label(std::string_view name);
+  uint32_t use_label(std::string_view name, std::string_view place);
   uint32_t define_label(std::string_view name, Label::Kind kind);
   void finish();
 
@@ -36,13 +36,13 @@ class Scopes {
   struct Scope {
     std::unordered_map<std::string_view, Operand> names;
     std::unordered_map<std::string_view, Range> ranges;
-    std::unordered_map<std::string_view, uint32_t> labels;
+    std::unordered_map<std::string, uint32_t> labels;
   };
 
   Operand create(Variable&& variable);
   static const Range* find_range(const Scope& scope, std::string_view name);
   std::optional<Operand> find_special(std::string_view name) const;
-  uint32_t label_in(Scope& scope, std::string_view name);
+  uint32_t label_in(Scope& scope, std::string_view name, std::string_view place);
   uint32_t resolve(uint32_t label);
   [[noreturn]] void declared_twice(std::string_view name) const;
 

@@ -42,6 +42,31 @@ def test_a_local_pointer_plus_a_distance_reaches_global_memory(run):
     assert list(result.data[1:33]) == list(LANES)
 
 
+def test_a_register_indexes_an_array_in_each_space(run):
+    functions = """.const .u16 squares[4] = {0, 1, 4, 9}; .global .v2 .u32 pairs[2] = {{10, 20}, {30, 40}};
+        .func (.reg .b32 byte) pick(.param .b8 bytes[4], .reg .b32 i) { ld.param.u8 byte, bytes[i]; }"""
+    result = run(
+        """.shared .b32 box[5]; .local .b32 frame[4]; .param .b32 four;
+        ld.const.u16 r0, squares[t]; st.shared.u32 box[t+1], r0; bar.sync 0; mad.lo.u32 r1, t, 4, box+4;
+        ld.shared.u32 r1, [r1]; st.local.u32 frame[t], r1; mov.u64 d0, frame[t]; ld.local.u32 r2, [d0];
+        st.global.u32 [mine], r2; ld.u32 r3, pairs[t]; st.global.u32 [mine+16], r3+1;
+        st.param.b32 [four], 0x08070605; call (r4), pick, (four, t); st.global.u32 [mine+32], r4;
+        ld.param.u64 d1, pointer[block]; ld.global.u32 r5, pairs[1]; st.global.u32 [d1+48], r5;""",
+        functions=functions,
+        block=4,
+    )
+    assert list(result.data[:13]) == [0, 1, 4, 9, 11, 21, 31, 41, 5, 6, 7, 8, 20]
+
+
+def test_branch_targets_may_be_a_range(run):
+    result = run(
+        """cases: .branchtargets last, case<2>; mov.u32 r0, 0; brx.idx t, cases;
+        case0: add.u32 r0, r0, 100; case1: add.u32 r0, r0, 10; last: st.global.u32 [mine], r0;""",
+        block=3,
+    )
+    assert list(result.data[:3]) == [0, 110, 10]
+
+
 def test_128_bit_accesses_and_atomics(run):
     result = run(
         """.reg .b128 old, new, seen; ld.relaxed.gpu.global.b128 old, [data];

@@ -53,6 +53,14 @@ TEST(Errors, GiveThePlaceAndTheWord) {
       {"st.param.u64 [p], %d;", "3:14: 'st.param.u64': this memory is read-only"},
       {"bar.sync 16;", "3:10: 'bar.sync': barriers are numbered 0 to 15"},
       {"shfl.up.b32 %r0, %r1, 1, 0;", "3:1: 'shfl.up.b32' lacks a suffix, such as .sync"},
+      {"ld.u32 %r0, [%d-4];", "3:16: a negative offset is written with '+-'"},
+      {"ld.shared.u32 %r0, [4];", "3:20: 'ld.shared.u32': only a .local address may be a number"},
+      {"st.u32 [%d], %laneid;", "3:14: 'st.u32': expected a register or a constant, but found '%laneid'"},
+      {"mov.b32 %r0, 1.0;", "3:14: 'mov.b32': expected a .b32"},
+      {"mov.u32 %r0+4, %r1;", "3:9: 'mov.u32': '%r0' cannot have an offset here"},
+      {"ld.param.u64 %d, p[%f];", "3:20: '%f' is no integer register"},
+      {"shfl.sync.up.b32 _|%p, %r1, 1, 0, -1;", "3:18: 'shfl.sync.up.b32': expected a register"},
+      {"a0: t: .branchtargets a<2>;", "3:23: 'a1' is not declared"},
       {"/* ret;", "3:1: this comment is never closed"},
   };
   for (const auto& [body, message] : kCases) EXPECT_THAT(refusal({kernel(body)}), HasSubstr(message));
@@ -71,12 +79,36 @@ TEST(Unsupported, FailsOnlyTheKernelsThatReachIt) {
               HasSubstr("2:13: 'wgmma.fence.sync.aligned', which needs sm_90a, is not supported"));
 }
 
+TEST(Unsupported, DeclarationsFailOnlyTheKernelsThatUseThem) {
+  const char* texture = ".global .texref t = { width = 4, filter_mode = nearest };";
+  EXPECT_NO_THROW(lowered({kernel("ret;", texture)}));
+  EXPECT_THAT(refusal({kernel("txq.width.b32 %r0, [t];", texture)}, Failure::Unsupported), HasSubstr("initial values"));
+  const char* mapping = ".target map_f64_to_f32 .func f() { .reg .f64 x; }";
+  EXPECT_NO_THROW(lowered({kernel("ret;", mapping)}));
+  EXPECT_THAT(refusal({kernel("call f;", mapping)}, Failure::Unsupported), HasSubstr("map_f64_to_f32"));
+}
+
+TEST(Syntax, TakesTheRareFormsThatPtxasTakes) {
+  constexpr std::pair<const char*, const char*> kCases[] = {
+      {"# 5 \"a.cu\" 1\n#line 6 \"a.cu\"\nret;", ""},
+      {".extern .func free(.param .b64 a); call free, (%d);", ""},
+      {".global .b32 a; .global .u64 b = a; ld.global.u64 %d, [b];", ""},
+      {"t: .calltargets f<2>; call %d, t;", ".func f0() {} .func f1() {}"},
+      {"selp.u64 %d, f, 0, %p;", ".func f() {}"},
+      {"mov.b64 {%r0, %r1}, %clock64; @%is_explicit_cluster ret;", ""},
+      {"atom.global.add.v2.f32 _, [%d], {%f, %f};", ""},
+      {"ret;", ".attribute(.managed) .global .b32 m; .entry e(.param .u64 .ptr .texref t) {}"},
+  };
+  for (const auto& [body, before] : kCases) EXPECT_EQ(refusal({kernel(body, before)}), "accepted") << body;
+}
+
 TEST(Limits, AreRefused) {
   for (const std::string& body :
        {std::string(300, '{') + std::string(300, '}'), "mov.b32 %r0, " + std::string(100000, '(') + ";",
-        std::string(".reg .b32 x<4000000000>;"), std::string(".local .b8 a[1 << 20]; mov.u64 %d, a;"),
-        std::string(".shared .b8 a[1 << 20]; mov.u64 %d, a;"), std::string(".const .b8 a[1 << 17];"),
-        std::string(".global .b8 a[1 << 30][1 << 30];"), std::string(".global .b8 a[][1 << 30] = {{1}, {2}};")}) {
+        std::string(".reg .b32 x<4000000000>;"), std::string("t: .branchtargets x<4000000000>;"),
+        std::string(".local .b8 a[1 << 20]; mov.u64 %d, a;"), std::string(".shared .b8 a[1 << 20]; mov.u64 %d, a;"),
+        std::string(".const .b8 a[1 << 17];"), std::string(".global .b8 a[1 << 30][1 << 30];"),
+        std::string(".global .b8 a[][1 << 30] = {{1}, {2}};")}) {
     EXPECT_THAT(refusal({kernel(body)}, Failure::Limit), HasSubstr("a.ptx:3:"));
   }
 }
@@ -132,6 +164,12 @@ TEST(Linker, ResolvesFunctionsOrSaysWhyNot) {
   EXPECT_THAT(refusal({caller}), HasSubstr("'f' is declared, but no module defines it"));
   EXPECT_THAT(refusal({caller, callee, callee}), HasSubstr("'f' is also defined in b.ptx"));
   EXPECT_THAT(refusal({caller, module(".visible .func f(.reg .b32 x) {}")}), HasSubstr("declared differently"));
+}
+
+TEST(Initializers, LeaveNoGapAfterAShortRow) {
+  const Program program({module(".global .u8 rows[][2] = {{1}, {2}};")});
+  EXPECT_THAT(program.variables()[0].initial, testing::ElementsAre(std::byte{1}, std::byte{2}));
+  EXPECT_EQ(program.variables()[0].bytes, 4);
 }
 
 TEST(Initializers, BecomeBytesOrRelocations) {

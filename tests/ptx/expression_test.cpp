@@ -22,7 +22,7 @@ TEST(Expression, FollowsSignedness) {
 
 TEST(Expression, ConvertsFloatsToTheirUse) {
   EXPECT_EQ(evaluate(".5", Type::F32), 0x3f000000);
-  EXPECT_EQ(evaluate("-0f3F800000", Type::F64), 0xbff0000000000000);
+  EXPECT_EQ(evaluate("0f3F800000", Type::F64), 0x3f800000);  // as ptxas assembles it
   EXPECT_EQ(evaluate("0f7F800001", Type::F32), 0x7f800001);
 }
 
