@@ -74,7 +74,7 @@ void lower_copy_async(Context& c) {
   } else if (c.operand_type(3) == ptx::Type::Pred) {
     words = load_words(c, c.bit_and(c.guard(), c.bit_not(c.source(3))), from, bytes);
   } else {
-    if (c.operand(3).kind == ptx::Operand::Kind::Immediate && c.immediate(3) > bytes) {
+    if (c.is_immediate(3) && c.immediate(3) > bytes) {
       c.invalid(3, "the source's size exceeds the copy's");
     }
     words = load_prefix(c, from, bytes, c.source(3));
@@ -120,7 +120,7 @@ void lower_mbarrier_arrive(Context& c) {
 void lower_mbarrier_test(Context& c) {
   check_semantics(c);
   const Value barrier = c.shared_address(1);
-  if (c.has("parity") && c.operand(2).kind == ptx::Operand::Kind::Immediate && c.immediate(2) > 1) {
+  if (c.has("parity") && c.is_immediate(2) && c.immediate(2) > 1) {
     c.invalid(2, "a parity is 0 or 1");
   }
   const Value phase = c.source(2);

@@ -18,7 +18,7 @@ Value limited_count(Context& c, size_t index) {
 
 // A bit field's position or length. A GPU ignores the high bits only in the 32-bit forms.
 Value field_count(Context& c, size_t index) {
-  if (c.operand(index).kind == ptx::Operand::Kind::Immediate && c.immediate(index) > 255) {
+  if (c.is_immediate(index) && c.immediate(index) > 255) {
     c.invalid(index, "a bit field's position and length are at most 255");
   }
   return as_count(c, width(c) == 32 ? c.bit_and(c.source(index), 255) : c.source(index));

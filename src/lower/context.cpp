@@ -19,10 +19,6 @@ constexpr void (*kLowerings[])(Context&) = {
 #undef SET
 };
 
-std::span<const ptx::Operand> parts_of(const ptx::Operand& operand) {
-  return operand.kind == Kind::Vector ? operand.elements : std::span(&operand, 1);
-}
-
 }  // namespace
 
 Context::Context(FunctionState& state) : Builder(state.function()), state_(state) {}
@@ -221,8 +217,9 @@ Address Context::address(size_t index, ir::Space space) {
       invalid(index, ptx::quote(base.text) + " is in another state space");
     }
   } else {
-    if (base.kind == Kind::Immediate && space != ir::Space::Local)
+    if (base.kind == Kind::Immediate && space != ir::Space::Local) {
       invalid(index, "only a .local address may be a number");
+    }
     // A function's own parameters, once their address is taken, are in its frame.
     if (space == ir::Space::Param && !state_.source().is_kernel && !has("param::entry"))
       address.space = ir::Space::Local;

@@ -26,10 +26,14 @@ using ir::Value;
 
 class FunctionState;
 
+constexpr Type type_of_bits(unsigned bits) { return bits <= 16 ? Type::B16 : bits == 32 ? Type::B32 : Type::B64; }
+
 // The IR type that holds a PTX type. 8-bit types are B16, and a b128 is two B64.
-constexpr Type ir_type(ptx::Type type) {
-  const unsigned bits = ptx::bits(type);
-  return type == ptx::Type::Pred ? Type::B1 : bits <= 16 ? Type::B16 : bits == 32 ? Type::B32 : Type::B64;
+constexpr Type ir_type(ptx::Type type) { return type == ptx::Type::Pred ? Type::B1 : type_of_bits(ptx::bits(type)); }
+
+// A vector's elements, or any other operand by itself.
+inline std::span<const ptx::Operand> parts_of(const ptx::Operand& operand) {
+  return operand.kind == ptx::Operand::Kind::Vector ? operand.elements : std::span(&operand, 1);
 }
 
 // The value is 32 bits wide in shared and local memory, else 64.
@@ -71,6 +75,7 @@ class Context : public ir::Builder {
   // The syntax, for what the functions below leave open: selectors, negation, which kind an operand is.
   size_t operand_count() const { return instruction_->operands.size(); }
   const ptx::Operand& operand(size_t index) const { return instruction_->operands[index]; }
+  bool is_immediate(size_t index) const { return operand(index).kind == ptx::Operand::Kind::Immediate; }
   // The type that the row gives an operand, or its elements.
   ptx::Type operand_type(size_t index) const;
   // How many elements a vector, a d of d|p, or a texture's coordinates have: 1 for a scalar.

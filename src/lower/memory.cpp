@@ -25,8 +25,7 @@ ir::Access access_to(const Context& c, Space space) {
 
 // The type in which to load: that of the registers, if loading extends to it just as PTX does.
 ptx::Type loaded_type(const Context& c) {
-  const ptx::Operand& to = c.operand(0);
-  const ptx::Operand& first = to.elements.empty() ? to : to.elements[0];
+  const ptx::Operand& first = parts_of(c.operand(0))[0];
   const bool is_wider = first.kind == ptx::Operand::Kind::Register && bits(first.type) > bits(c.ptx_type());
   if (!is_wider || is_signed(c.ptx_type()) || first.type == ptx::Type::B128) return c.ptx_type();
   return bits(first.type) == 16 ? ptx::Type::B16 : bits(first.type) == 32 ? ptx::Type::B32 : ptx::Type::B64;

@@ -14,7 +14,6 @@ unsigned word_bytes(const ptx::Variable& variable) {
   return variable.alignment >= 8 && variable.bytes % 8 == 0 && !variable.is_unsized() ? 8 : 4;
 }
 
-Type type_of_bits(unsigned bits) { return bits <= 16 ? Type::B16 : bits == 32 ? Type::B32 : Type::B64; }
 uint64_t byte_mask(unsigned bytes) { return ~uint64_t{0} >> (64 - 8 * bytes); }
 Value shift_left(Context& c, Value value, unsigned bits) { return bits == 0 ? value : c.shl(value, bits); }
 Value shift_right(Context& c, Value value, unsigned bits) { return bits == 0 ? value : c.shr_u(value, bits); }
@@ -48,7 +47,7 @@ bool is_variable(Context& c, const ptx::Operand& actual) {
 
 // The type in which registers or a constant are passed.
 ptx::Type passed_type(Context& c, const ptx::Operand& actual, const ptx::Variable& formal) {
-  const std::span<const ptx::Operand> parts = actual.kind == Kind::Vector ? actual.elements : std::span(&actual, 1);
+  const std::span<const ptx::Operand> parts = parts_of(actual);
   const ptx::Type type = parts[0].kind == Kind::Register ? parts[0].type : formal.type;
   for (const ptx::Operand& part : parts) {
     const bool fits = part.kind == Kind::Register ? bits(part.type) == bits(type)

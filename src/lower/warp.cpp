@@ -19,16 +19,14 @@ Value ballot(Context& c, Value predicate) {
   return c.has("sync") ? sync(c, Collective::Ballot, members(c), predicate) : c.op(Op::Vote, {predicate});
 }
 
-bool is_immediate(const Context& c, size_t index) { return c.operand(index).kind == ptx::Operand::Kind::Immediate; }
-
 }  // namespace
 
 void lower_barrier(Context& c) {
   const bool reduces = c.has("red");
   const size_t first = reduces ? 1 : 0;
   const bool has_count = c.operand_count() == (reduces ? 4 : 2);
-  if (is_immediate(c, first) && c.immediate(first) >= kBarrierCount) c.invalid(first, "barriers are numbered 0 to 15");
-  if (has_count && is_immediate(c, first + 1) && c.immediate(first + 1) % ir::kWarpSize != 0) {
+  if (c.is_immediate(first) && c.immediate(first) >= kBarrierCount) c.invalid(first, "barriers are numbered 0 to 15");
+  if (has_count && c.is_immediate(first + 1) && c.immediate(first + 1) % ir::kWarpSize != 0) {
     c.invalid(first + 1, "the count of threads is no multiple of 32");
   }
   c.branch_on_guard();
