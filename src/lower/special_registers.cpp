@@ -56,12 +56,13 @@ Value read_special_register(Context& c, const ptx::Operand& operand) {
       const uint32_t padded = c.state().unit().dynamic_shared_offset() + kSharedGranule - 1;
       return c.bit_and(c.add(c.special(Special::DynamicSharedBytes), padded), ~uint64_t{kSharedGranule - 1});
     }
-    // No counter runs, nothing is reserved, no graph is launched from the device, and each block is its own cluster.
+    case Register::ReservedEnd:
+    case Register::ReservedCap: return c.u32(c.state().unit().reserved_shared_bytes());
+    // No counter runs, reserved memory comes first, no graph is launched from the device, and each block is its own
+    // cluster.
     case Register::Counter:
     case Register::Counter64:
     case Register::ReservedBegin:
-    case Register::ReservedEnd:
-    case Register::ReservedCap:
     case Register::Reserved:
     case Register::Graph:
     case Register::IsExplicitCluster:

@@ -5,6 +5,7 @@
 #include "lower/call_site.hpp"
 #include "lower/function_state.hpp"
 #include "ptx/limits.hpp"
+#include "ptx/special_registers.hpp"
 
 namespace softwarp::lower {
 
@@ -51,7 +52,9 @@ uint32_t UnitBuilder::function_number(Definition function) {
 
 void UnitBuilder::find_uses(Definition function, const ptx::Body& body, const ptx::Operand& operand) {
   for (const ptx::Operand& element : operand.elements) find_uses(function, body, element);
-  if (operand.kind == ptx::Operand::Kind::ModuleVariable) {
+  if (operand.kind == ptx::Operand::Kind::Special) {
+    uses_reserved_shared_ |= ptx::SpecialRegister(operand.index) == ptx::SpecialRegister::Reserved;
+  } else if (operand.kind == ptx::Operand::Kind::ModuleVariable) {
     const Definition variable = program_.links.variables[function.module][operand.index];
     if (program_.variable(variable).space == ptx::Space::Shared) shared_addresses_[variable];
   } else if (operand.kind == ptx::Operand::Kind::LocalVariable) {
@@ -60,7 +63,9 @@ void UnitBuilder::find_uses(Definition function, const ptx::Body& body, const pt
 }
 
 void UnitBuilder::lay_out_shared(const std::deque<ptx::Body>& bodies) {
-  uint64_t end = 0;
+  const uint32_t reserved = reserved_shared_bytes();
+  if (reserved) unit_.shared_variables.push_back({"reserved for cooperative groups", 0, reserved});
+  uint64_t end = reserved;
   uint64_t dynamic_alignment = 16;
   std::vector<uint32_t*> dynamic;
   const auto place = [&](uint32_t module, const ptx::Variable& variable, uint32_t& address) {
@@ -81,7 +86,7 @@ void UnitBuilder::lay_out_shared(const std::deque<ptx::Body>& bodies) {
   for (auto& [key, address] : own_shared_addresses_) {
     place(key.first.module, bodies[function_numbers_[key.first]].variables[key.second], address);
   }
-  unit_.static_shared_bytes = uint32_t(end);
+  unit_.static_shared_bytes = uint32_t(end) - reserved;
   if (options_.observed && end != 0) end += kObservedGap;
   unit_.dynamic_shared_offset = uint32_t(round_up(end, dynamic_alignment));
   for (uint32_t* address : dynamic) *address = unit_.dynamic_shared_offset;

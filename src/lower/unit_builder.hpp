@@ -25,6 +25,9 @@ class UnitBuilder {
   uint32_t function_number(Definition function);
   uint32_t shared_address(Definition variable) { return shared_addresses_[variable]; }
   uint32_t parameter_bytes() const { return parameter_bytes_; }
+  // Shared memory starts with these if a kernel asks where they are, as cooperative groups do for large tiles.
+  static constexpr uint32_t kReservedSharedBytes = 1024;
+  uint32_t reserved_shared_bytes() const { return uses_reserved_shared_ ? kReservedSharedBytes : 0; }
   uint32_t dynamic_shared_offset() const { return unit_.dynamic_shared_offset; }
   uint32_t add_site(uint32_t module, const ptx::Instruction& instruction);
 
@@ -44,6 +47,7 @@ class UnitBuilder {
   uint32_t parameter_bytes_ = 0;
   std::vector<Definition> functions_;
   std::map<Definition, uint32_t> function_numbers_;
+  bool uses_reserved_shared_ = false;
   std::map<Definition, uint32_t> shared_addresses_;
   std::map<std::pair<Definition, uint32_t>, uint32_t> own_shared_addresses_;
   std::unordered_map<std::string_view, uint32_t> strings_{{"", 0}};

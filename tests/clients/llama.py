@@ -135,9 +135,7 @@ def main():
             )
         text, log, took = llama("llama-completion", *common, *prompt, "-n", 16)
         print(f"{name}: {re.search('offloaded .* layers', log)[0]}; wrote {text.strip()!r} in {took}", flush=True)
-        text, log, took = llama(
-            "llama-perplexity", *common, "-f", TEXT, "-c", 256, "-b", 256, "--no-warmup"
-        )
+        text, log, took = llama("llama-perplexity", *common, "-f", TEXT, "-c", 256, "-b", 256, "--no-warmup")
         perplexities.append(float(re.search(r"PPL = ([\d.]+)", text + log)[1]))
         print(f"{name}: perplexity {perplexities[-1]} in {took}", flush=True)
         for task, sizes in [("prompt", ["-p", 128, "-n", 0]), ("generation", ["-p", 0, "-n", 32])]:

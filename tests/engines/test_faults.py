@@ -92,3 +92,13 @@ def test_timeout_ends_an_endless_kernel(run, body):
     result = run(body, grid=3, block=64, timeout=0.1)
     assert result.code == TIMEOUT
     assert "kernel kernel ran past the timeout of 0.1 s" in result.log
+
+
+def test_strands_with_different_pasts_are_no_fault_at_an_aligned_instruction(run):
+    result = run("""ld.global.u32 r3, [mine]; add.u32 r3, r3, t; setp.lt.u32 p, r3, 16; mov.u32 r0, 1; @p bra other;
+        st.volatile.global.u32 [data+1024], 1; bra join;
+        other: ld.volatile.global.u32 r1, [data+1024]; setp.eq.u32 q, r1, 0; @q bra other; mov.u32 r0, 2;
+        join: movmatrix.sync.aligned.m8n8.trans.b16 r2, t; movmatrix.sync.aligned.m8n8.trans.b16 r2, r2;
+        mad.lo.u32 r2, r0, 100, r2; st.global.u32 [mine], r2;""")
+    assert result.code == 0, result.log
+    assert list(result.data[:32]) == [t + (200 if t < 16 else 100) for t in range(32)]

@@ -46,7 +46,7 @@ endfunction()
 file(GLOB api CONFIGURE_DEPENDS api/*.cu)
 add_program(api nvcc 13 SOURCES ${api})
 add_program(per_thread nvcc 13 SOURCES per_thread.cu FLAGS --default-stream per-thread)
-add_program(algorithms nvcc 13 SOURCES algorithms.cu FLAGS -arch=compute_80 -code=compute_80)
+add_program(algorithms nvcc 13 SOURCES algorithms.cu groups.cu FLAGS -arch=compute_80 -code=compute_80)
 if(SOFTWARP_CLANG)
   add_program(api clang 12 SOURCES ${api})
   add_program(per_thread clang 12 SOURCES per_thread.cu

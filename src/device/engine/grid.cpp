@@ -246,9 +246,7 @@ class Worker {
 void run_grid(const ir::Unit& unit, const exec::Launch& launch, CodeChoice& choice, exec::Observer* observer) {
   Grid grid{unit, launch, choice, {.observer = observer}};
   grid.prototype = {.launch = &launch,
-                    .shared_bytes = launch.dynamic_shared_bytes
-                                        ? unit.dynamic_shared_offset + launch.dynamic_shared_bytes
-                                        : unit.static_shared_bytes,
+                    .shared_bytes = unit.dynamic_shared_offset + launch.dynamic_shared_bytes,
                     .local_bytes = local_bytes(unit, launch),
                     .stop = &grid.stop,
                     .observer = observer};
