@@ -7,8 +7,9 @@ endfunction()
 differential_test(native run.py --engines interp jit --count 200)
 differential_test(avx2 run.py --engines interp avx2 --seed 200 --count 80)
 differential_test(hard run.py --engines interp jit --hard --count 15)
-# Lanes come back from different depths of recursion to one mma.
+# Lanes come to one mma from different depths of recursion, and from a queue for a lock.
 differential_test(depths run.py --engines interp jit --seed 11353 --count 1)
+differential_test(queue run.py --engines interp jit --seed 16997 --count 1)
 # What both engines share can be wrong only against a GPU. A change to the generator needs a new recording.
 differential_test(recorded run.py --engines interp --count 400 --compare ${CMAKE_CURRENT_SOURCE_DIR}/h200.json)
 differential_test(contraction contraction.py)

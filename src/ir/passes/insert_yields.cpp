@@ -123,14 +123,8 @@ class PollingLoops {
   bool changed_ = false;
 };
 
-// While lanes keep leaving, as they do in a compare-and-swap loop, the warp stays together. But strands that remember
-// different masks could not merge for an .aligned instruction, so a loop with one always yields.
+// While lanes keep leaving, as they do in a compare-and-swap loop, the warp stays together.
 void insert_yield(Function& function, BlockId header, BlockId latch) {
-  const auto aligns = [](const Block& block) {
-    return std::ranges::any_of(
-        block.insts, [](const Inst& inst) { return inst.op == Op::Sync && inst.attribute == Collective::Align; });
-  };
-  const bool always = std::any_of(&function.blocks[header], &function.blocks[latch] + 1, aligns);
   const Value entered = function.new_value(Type::B32);
   std::vector<Inst>& first = function.blocks[header].insts;
   first.insert(first.begin(), Inst{Op::ActiveMask, 1, entered, first[0].site, {}, {}});
@@ -142,7 +136,7 @@ void insert_yield(Function& function, BlockId header, BlockId latch) {
   const BlockId yield = function.new_block();
   const BlockId resume = function.new_block();
   const BlockId again = function.new_block();
-  always ? b.jump(yield) : b.branch(b.eq(b.op(Op::ActiveMask, {}), entered), yield, again);
+  b.branch(b.eq(b.op(Op::ActiveMask, {}), entered), yield, again);
   b.move_to(yield);
   b.effect(Op::Suspend, {}, Wait{});
   function.blocks[yield].edges = {{resume, {}}};

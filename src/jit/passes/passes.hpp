@@ -19,6 +19,10 @@ void interleave_locals(ir::Function& function);
 // Computes, for every thread of the block, all that depends on its index alone.
 void tabulate(ir::Function& function);
 
+// Strands merge only if their scalars are equal, and for an .aligned instruction they must. Those that a polling loop
+// parts run the same code at different times, so in a kernel with both, what they then read is made a vector.
+void let_strands_merge(ir::Function& function, const Specialization& specialization);
+
 // Says whether the kernel can run with the processor flushing subnormals. If not, spells .ftz out.
 bool settle_flushing(ir::Function& function);
 

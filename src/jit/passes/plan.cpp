@@ -74,6 +74,7 @@ Plan plan_kernel(Function kernel, const Specialization& specialization, Machine 
     tabulate(function);
     simplify(function);
   }
+  let_strands_merge(function, specialization);
 
   close_loops(function);
   {
