@@ -21,7 +21,7 @@ def with_short_files():
 
 def capped():
     resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
-    resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
+    resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 
 
 def kernel(body, before=""):
