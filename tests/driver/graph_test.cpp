@@ -275,7 +275,7 @@ TEST_F(Graphs, LetNoContextWaitForACapturedEvent) {
   OK(cuCtxPopCurrent(&other));
   begin();
   OK(cuEventRecord(event, stream));
-  FAILS(STREAM_CAPTURE_UNSUPPORTED, cuCtxWaitEvent(other, event));
+  FAILS(CAPTURED_EVENT, cuCtxWaitEvent(other, event));
   FAILS(STREAM_CAPTURE_INVALIDATED, end());
   OK(cuCtxDestroy(other));
 }

@@ -77,7 +77,7 @@ void Event::hold_back(Stream& stream, bool is_external) {
 }
 
 void Event::hold_back(Context& context) {
-  if (capture_ && capture_->is_active()) capture_->invalidate(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+  if (capture_ && capture_->is_active()) capture_->invalidate(CUDA_ERROR_CAPTURED_EVENT);
   Capture::refuse_synchronizing(context);
   context.add_gate(point());
 }
