@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <atomic>
 
 #include "interp/program.hpp"
 #include "support/vectorize.hpp"
@@ -69,13 +70,6 @@ bool is_contiguous(const Targets& targets, size_t stride) {
 template <bool stores, typename Element, typename Held>
 void transfer(const Targets& targets, Mask lanes, bool are_adjacent, size_t offset, Held* __restrict values) {
   const size_t skip = offset / 4 * targets.word_step + offset % 4;
-  const auto exchange = [](Element& cell, Held& value) {
-    if constexpr (stores) {
-      cell = Element(value);
-    } else {
-      value = cell;
-    }
-  };
   if (!stores && lanes != exec::kAllLanes) std::fill_n(values, kWarpSize, 0);
   if (sizeof(Element) == 8 && targets.word_step != 4) {
     for (const unsigned lane : LanesOf(lanes)) {
@@ -87,10 +81,15 @@ void transfer(const Targets& targets, Mask lanes, bool are_adjacent, size_t offs
     }
   } else if (are_adjacent) {
     Element* __restrict cells = reinterpret_cast<Element*>(targets.addresses[0] + skip);
-    for (unsigned lane = 0; lane < kWarpSize; ++lane) exchange(cells[lane], values[lane]);
+    for (unsigned lane = 0; lane < kWarpSize; ++lane)
+      stores ? void(cells[lane] = Element(values[lane])) : void(values[lane] = cells[lane]);
   } else {
-    for (const unsigned lane : LanesOf(lanes))
-      exchange(*reinterpret_cast<Element*>(targets.addresses[lane] + skip), values[lane]);
+    // Other threads may be watching.
+    for (const unsigned lane : LanesOf(lanes)) {
+      const std::atomic_ref cell(*reinterpret_cast<Element*>(targets.addresses[lane] + skip));
+      stores ? cell.store(Element(values[lane]), std::memory_order_relaxed)
+             : void(values[lane] = cell.load(std::memory_order_relaxed));
+    }
   }
 }
 
@@ -101,7 +100,8 @@ void access(Machine& m, const Step& step) {
   const Mask lanes = m.begin(step);
   Targets targets;
   locate(m, step, lanes, count * sizeof(Element), targets);
-  const bool are_adjacent = lanes == exec::kAllLanes && is_contiguous(targets, sizeof(Element));
+  const bool are_adjacent = lanes == exec::kAllLanes && inst.attribute.as<ir::Access>().order == ir::Order::Weak &&
+                            is_contiguous(targets, sizeof(Element));
   for (size_t i = 0; i < count; ++i) {
     const auto with = [&]<typename Held>(Held* values) {
       if constexpr (sizeof(Held) >= sizeof(Element))

@@ -229,7 +229,7 @@ MemoryRegistry& memory() {
 }
 
 void check_still_mapped(uint64_t address, uint64_t bytes, bool is_written) {
-  if (!is_in_own_region(address) || memory().covers(address, bytes, is_written)) return;
+  if (memory().covers(address, bytes, is_written)) return;
   // A small block that was freed lately is harmless, as it is to a kernel.
   const auto freed = memory().find_even_if_freed(address);
   if (freed && freed->kind != MemoryKind::Mapping && !is_unmapped(address)) return;
