@@ -11,3 +11,6 @@ rm -rf "$build/unrepaired"
 export CXX=${CXX:-c++}
 CMAKE_ARGS="${*:2}" SKBUILD_BUILD_DIR=$build python3 -m pip wheel --no-deps --wheel-dir "$build/unrepaired" .
 auditwheel repair --wheel-dir dist "$build"/unrepaired/*.whl
+# The repair rewrites the libraries, so see that they still work.
+python3 -m pip install --quiet --disable-pip-version-check --no-deps --upgrade --target "$build/tried" dist/softwarp-*.whl
+"$build/tried/softwarp/bin/softwarp" doctor
