@@ -29,10 +29,6 @@ std::string text_of(const Event& event) {
 
 }  // namespace
 
-std::string counted(uint64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 std::string Event::place() const {
   return file.empty() ? fmt::format("{}:{}", module, ptx_line) : fmt::format("{}:{}", file, line);
 }

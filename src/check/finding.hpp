@@ -62,9 +62,6 @@ struct Finding {
   std::string text() const;
 };
 
-// "1 byte", "2 bytes".
-std::string counted(uint64_t count, std::string_view noun);
-
 // Unless it is suppressed, writes a finding to the folder for them, or to standard error if there is none.
 void publish(const Finding& finding);
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "check/finding.hpp"
+#include "support/plural.hpp"
 
 namespace softwarp::check {
 
@@ -11,12 +12,12 @@ std::string describe_place(const std::optional<Region>& nearest, uint64_t start,
   const auto& [address, bytes, name, is_freed] = *nearest;
   const auto offset = int64_t(start - address);
   const std::string whole = fmt::format("the {}{}-byte {} at {:#x}", is_freed ? "freed " : "", bytes, name, address);
-  if (offset < 0) return fmt::format("The address is {} before {}.", counted(-offset, "byte"), whole);
+  if (offset < 0) return fmt::format("The address is {} before {}.", count_of(-offset, "byte"), whole);
   if (uint64_t(offset) >= bytes)
-    return fmt::format("The address is {} after {}.", counted(offset - bytes, "byte"), whole);
-  const std::string inside = fmt::format("The address is {} inside {}", counted(offset, "byte"), whole);
+    return fmt::format("The address is {} after {}.", count_of(offset - bytes, "byte"), whole);
+  const std::string inside = fmt::format("The address is {} inside {}", count_of(offset, "byte"), whole);
   if (nearest->holds(start, size)) return inside + ".";
-  return fmt::format("{}, and the access ends {} past it.", inside, counted(size - (bytes - offset), "byte"));
+  return fmt::format("{}, and the access ends {} past it.", inside, count_of(size - (bytes - offset), "byte"));
 }
 
 }  // namespace softwarp::check

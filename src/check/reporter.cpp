@@ -4,6 +4,7 @@
 #include <set>
 
 #include "support/demangle.hpp"
+#include "support/plural.hpp"
 
 namespace softwarp::check {
 namespace {
@@ -23,7 +24,7 @@ uint64_t number_of(const exec::Block& block) {
 
 std::string describe_access(ir::Op op, unsigned bytes) {
   const char* verb = op == ir::Op::Load ? "Read" : op == ir::Op::Store ? "Write" : "Atomic update";
-  return fmt::format("{} of {}", verb, counted(bytes, "byte"));
+  return fmt::format("{} of {}", verb, count_of(bytes, "byte"));
 }
 
 std::string_view name_of(ir::Space space) {

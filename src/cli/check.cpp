@@ -10,6 +10,7 @@
 #include "cli/text.hpp"
 #include "cli/watch.hpp"
 #include "support/error.hpp"
+#include "support/plural.hpp"
 
 namespace softwarp::cli {
 namespace {

@@ -11,6 +11,7 @@
 #include "cli/text.hpp"
 #include "support/error.hpp"
 #include "support/names.hpp"
+#include "support/plural.hpp"
 #include "support/settings.hpp"
 
 namespace softwarp::cli {

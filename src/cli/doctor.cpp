@@ -7,6 +7,7 @@
 #include "cli/doctor/checks.hpp"
 #include "cli/setting_options.hpp"
 #include "cli/text.hpp"
+#include "support/plural.hpp"
 
 namespace softwarp::cli {
 namespace {

@@ -6,6 +6,7 @@
 #include "cli/input.hpp"
 #include "cli/text.hpp"
 #include "support/error.hpp"
+#include "support/plural.hpp"
 
 namespace softwarp::cli {
 namespace {

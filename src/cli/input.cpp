@@ -7,6 +7,7 @@
 #include "cli/progress.hpp"
 #include "cli/text.hpp"
 #include "support/error.hpp"
+#include "support/plural.hpp"
 
 namespace softwarp::cli {
 namespace {

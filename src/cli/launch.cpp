@@ -8,6 +8,7 @@
 #include "cli/text.hpp"
 #include "support/error.hpp"
 #include "support/names.hpp"
+#include "support/plural.hpp"
 
 namespace softwarp::cli {
 namespace {

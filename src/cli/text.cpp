@@ -26,10 +26,6 @@ std::string replaced(std::string_view text, char old, std::string_view replaceme
   return join({parts.begin(), parts.end()}, replacement);
 }
 
-std::string count_of(uint64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 uint64_t parse_count(std::string_view text, std::string_view what, uint64_t least, uint64_t most) {
   const auto value = text.starts_with("0x") ? parse_number<uint64_t>(text.substr(2), 16) : parse_number<uint64_t>(text);
   if (!value || *value < least || *value > most) {

@@ -8,6 +8,7 @@
 #include "check/options.hpp"
 #include "check/subject.hpp"
 #include "check/unwritten.hpp"
+#include "support/plural.hpp"
 
 namespace softwarp::device::checking {
 namespace {
@@ -78,8 +79,7 @@ void transferred(uint64_t to, uint64_t from, uint64_t bytes) {
 
 void report_bad_range(const char* role, uint64_t address, uint64_t bytes) {
   if (!is_on()) return;
-  const std::string message =
-      fmt::format("the {} of {} is not within an allocation", role, check::counted(bytes, "byte"));
+  const std::string message = fmt::format("the {} of {} is not within an allocation", role, count_of(bytes, "byte"));
   check::publish({Kind::BadCopy, message, {}, locate(address, bytes)});
 }
 

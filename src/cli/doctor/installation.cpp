@@ -7,6 +7,7 @@
 #include "cli/launch/job.hpp"
 #include "cli/text.hpp"
 #include "support/error.hpp"
+#include "support/plural.hpp"
 #include "support/settings.hpp"
 
 namespace softwarp::cli {

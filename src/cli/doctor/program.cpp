@@ -16,6 +16,7 @@
 #include "image/image.hpp"
 #include "image/search/search.hpp"
 #include "lower/program.hpp"
+#include "support/plural.hpp"
 #include "support/settings.hpp"
 
 namespace softwarp::cli {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "cli/text.hpp"
+#include "support/plural.hpp"
 
 namespace softwarp::cli {
 namespace {

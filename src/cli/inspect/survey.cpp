@@ -11,6 +11,7 @@
 #include "support/error.hpp"
 #include "support/names.hpp"
 #include "support/numbers.hpp"
+#include "support/plural.hpp"
 
 namespace softwarp::cli {
 namespace {
