@@ -25,17 +25,39 @@ void append_axes(Context& c, size_t index, unsigned axes, std::vector<Value>& ar
   args.insert(args.end(), values.begin(), values.begin() + axes);
 }
 
-// Old kernels read all their data this way, so plain words take an ordinary load and skip the routine.
+// Old kernels read all their data this way, so a warp that wants only plain words takes an ordinary load.
 std::vector<Value> fetch_by_index(Context& c, Value handle, Value index, ir::TextureFetch fetch) {
+  ir::Function& function = c.function();
+  const auto keep = [&](Value value) {
+    const ir::Variable variable = function.new_variable(c.type(value));
+    c.write(variable, value);
+    return variable;
+  };
   const Descriptor texture(c, handle);
   const Value is_plain = c.ne(texture.field(&Texture::is_plain_words), 0);
-  const Value is_word = c.lt_u(index, c.select(is_plain, texture.field(&TextureLevel::width), c.u32(0)));
-  const Value address = c.add(texture.field(&TextureLevel::address), c.shl(c.resize(index, Type::B64), 2));
-  const Value word =
-      c.load(Type::B32, c.bit_and(c.guard(), is_word), address, {.space = ir::Space::Global, .bytes = 4});
-  std::vector<Value> texel = c.emit(Op::Routine, kTexel, {c.bit_and(c.guard(), c.bit_not(is_word)), handle, index},
-                                    ir::RoutineUse{RoutineId::FetchTexture, fetch.variant()});
-  texel[0] = c.bit_or(texel[0], word);
+  const Value words = c.select(is_plain, texture.field(&TextureLevel::width), c.u32(0));
+  const ir::Variable kept_start = keep(texture.field(&TextureLevel::address));
+  const ir::Variable kept_handle = keep(handle);
+  const ir::Variable kept_index = keep(index);
+  const ir::Variable channels[] = {keep(c.u32(0)), keep(c.u32(0)), keep(c.u32(0)), keep(c.u32(0))};
+  const ir::BlockId plain = function.new_block();
+  const ir::BlockId general = function.new_block();
+  const ir::BlockId after = function.new_block();
+  c.branch(c.eq(c.op(Op::Vote, {c.bit_and(c.guard(), c.le_u(words, index))}), 0), plain, general);
+
+  c.move_to(plain);
+  const Value address = c.add(c.read(kept_start), c.shl(c.resize(c.read(kept_index), Type::B64), 2));
+  c.write(channels[0], c.load(Type::B32, c.guard(), address, {.space = ir::Space::Global, .bytes = 4}));
+  c.jump(after);
+
+  c.move_to(general);
+  std::vector<Value> texel =
+      c.routine(RoutineId::FetchTexture, kTexel, {c.read(kept_handle), c.read(kept_index)}, fetch.variant());
+  for (size_t i = 0; i < texel.size(); ++i) c.write(channels[i], texel[i]);
+  c.jump(after);
+
+  c.move_to(after);
+  for (size_t i = 0; i < texel.size(); ++i) texel[i] = c.read(channels[i]);
   return texel;
 }
 
