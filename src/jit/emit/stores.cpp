@@ -39,16 +39,14 @@ class Storer : AccessPart {
     fence_if_ordered();
   }
 
-  // Where the processor cannot scatter, one test and one loop for all the parts make far less code than one for each.
-  static void run_together(std::vector<Storer>& parts, Value* lanes) {
+  // Lanes of different parts are often neighbours in memory, and one test for all the parts makes less code.
+  static void run_together(std::span<Storer> parts, Value* lanes) {
     Emitter& e = parts[0].e;
-    const auto in_pieces = [&] {
-      for (Storer& part : parts) part.store_pieces();
-      return Values();
-    };
     parts[0].fence_if_ordered();
     Value* fits_pieces = parts[0].index() ? e.getFalse() : e.CreateICmpEQ(lanes, e.getInt32(exec::kAllLanes));
-    e.either(fits_pieces, Odds::Likely, in_pieces, [&] { return store_in_turn(parts, lanes), Values(); });
+    e.either(
+        fits_pieces, Odds::Likely, [&] { return store_pieces(parts), Values(); },
+        [&] { return scatter(parts, lanes), Values(); });
     parts[0].fence_if_ordered();
   }
 
@@ -91,7 +89,7 @@ class Storer : AccessPart {
     for (unsigned at = 0; at < e.lanes * count; ++at)
       of_lanes[at / count].push_back(int(at % count * e.lanes + at / count));
     const Values targets = scalar_pointers(e.scratch(1));
-    const Values data = rearrange(e, packed(), of_lanes);
+    const Values data = rearrange(e, packed({this, 1}), of_lanes);
     for (unsigned lane = 0; lane < e.lanes; ++lane) e.CreateAlignedStore(data[lane], targets[lane], Align(1));
   }
 
@@ -104,9 +102,12 @@ class Storer : AccessPart {
     }
   }
 
-  void scatter() {
-    if (!e.plan.machine.has_avx512 || bytes < 4 || count > 1) return store_in_turn();
-    e.CreateMaskedScatter(values_[0], pointers(), Align(1), active);
+  void scatter() { scatter({this, 1}, active_bits()); }
+
+  static void scatter(std::span<Storer> parts, Value* lanes) {
+    Emitter& e = parts[0].e;
+    if (!e.plan.machine.has_avx512 || parts[0].bytes < 4 || parts[0].count > 1) return store_in_turn(parts, lanes);
+    for (const Storer& part : parts) e.CreateMaskedScatter(part.values_[0], part.pointers(), Align(1), part.active);
   }
 
   void spill_values(int64_t first_lane = 0) {
@@ -154,19 +155,28 @@ class Storer : AccessPart {
     e.SetInsertPoint(after);
   }
 
-  Values packed() { return pack(e, values_, register_bytes() / bytes); }
+  static Values packed(std::span<Storer> parts) {
+    Values all;
+    for (const Storer& part : parts) all.append(part.values_);
+    return pack(parts[0].e, all, parts[0].register_bytes() / parts[0].bytes);
+  }
 
-  std::vector<Piece> cut(bool allows_gaps) const {
+  static std::vector<Piece> cut(std::span<Storer> parts, bool allows_gaps) {
+    const unsigned lanes = parts[0].e.lanes;
+    const unsigned bytes = parts[0].bytes;
+    const unsigned count = parts[0].count;
     std::map<std::pair<unsigned, int64_t>, int> written;
-    for (unsigned at = 0; at < e.lanes * count; ++at) {
-      written[{group(at / count), offset(at / count) + int64_t{at % count} * bytes}] =
-          int(at % count * e.lanes + at / count);
+    for (unsigned p = 0; p < parts.size(); ++p) {
+      for (unsigned at = 0; at < lanes * count; ++at) {
+        written[{parts[p].group(at / count), parts[p].offset(at / count) + int64_t{at % count} * bytes}] =
+            int((p * count + at % count) * lanes + at / count);
+      }
     }
     std::vector<Piece> pieces;
     while (!written.empty()) {
       const auto [group, first] = written.begin()->first;
       std::vector<int>& elements = pieces.emplace_back(Piece{group, first, {}}).elements;
-      for (int64_t at = first; at < first + register_bytes(); at += bytes) {
+      for (int64_t at = first; at < first + parts[0].register_bytes(); at += bytes) {
         const auto found = written.find({group, at});
         if (found == written.end() && !allows_gaps) break;
         elements.push_back(found == written.end() ? -1 : found->second);
@@ -177,19 +187,26 @@ class Storer : AccessPart {
     return pieces;
   }
 
-  void store_pieces() {
-    if (has_quads()) return store_quads(laid_out_pointers());
-    std::vector<Piece> pieces = cut(false);
-    if (e.plan.machine.has_avx512 && 2 * cut(true).size() < pieces.size()) pieces = cut(true);
-    if (e.plan.is_large && e.plan.machine.has_avx512 && 2 * pieces.size() > size_t{e.lanes} * count) return scatter();
+  void store_pieces() { store_pieces({this, 1}); }
+
+  static void store_pieces(std::span<Storer> parts) {
+    Emitter& e = parts[0].e;
+    if (parts[0].has_quads()) {
+      for (Storer& part : parts) part.store_quads(part.laid_out_pointers());
+      return;
+    }
+    std::vector<Piece> pieces = cut(parts, false);
+    if (e.plan.machine.has_avx512 && 2 * cut(parts, true).size() < pieces.size()) pieces = cut(parts, true);
+    if (e.plan.is_large && e.plan.machine.has_avx512 && 2 * pieces.size() > parts.size() * e.lanes * parts[0].count)
+      return scatter(parts, e.getInt64(UINT64_MAX >> (64 - parts.size() * e.lanes)));
     std::vector<std::vector<int>> wanted;
     for (const Piece& piece : pieces) wanted.push_back(piece.elements);
-    const Values data = rearrange(e, packed(), wanted);
+    const Values data = rearrange(e, packed(parts), wanted);
     for (size_t i = 0; i < pieces.size(); ++i) {
       llvm::SmallVector<llvm::Constant*, 64> is_written;
       for (const int each : wanted[i]) is_written.push_back(e.getInt1(each >= 0));
       Value* mask = llvm::ConstantVector::get(is_written);
-      Value* target = pointer(pieces[i].group, pieces[i].offset);
+      Value* target = parts[0].pointer(pieces[i].group, pieces[i].offset);
       Emitter::is_true(mask) ? void(e.CreateAlignedStore(data[i], target, Align(1)))
                              : void(e.CreateMaskedStore(data[i], target, Align(1), mask));
     }
@@ -203,8 +220,7 @@ class Storer : AccessPart {
 void emit_store(Emitter& e, const ir::Inst& inst) {
   std::vector<Storer> parts;
   for (unsigned part = 0; part < e.parts; ++part) parts.emplace_back(e, inst, part);
-  if (!e.plan.machine.has_avx512 && parts[0].is_scattered())
-    return Storer::run_together(parts, e.active_bits(inst.args[0]));
+  if (parts[0].is_scattered()) return Storer::run_together(parts, e.active_bits(inst.args[0]));
   for (Storer& part : parts) part.run();
 }
 
