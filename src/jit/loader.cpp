@@ -44,7 +44,7 @@ class CompiledCode final : public exec::Code {
     check(Linker::get().layer.add(*library_, llvm::MemoryBuffer::getMemBufferCopy(object)));
     entry_ = address_of(kEntrySymbol).toPtr<Entry>();
     Manifest manifest = Manifest::from_words(address_of(kManifestSymbol).toPtr<const uint64_t*>());
-    imports_ = import_table(manifest.lane_operations);
+    imports_ = import_table(manifest.callees);
     points = std::move(manifest.points);
     frame_bytes = manifest.frame_bytes;
     flushes = manifest.flushes;

@@ -4,6 +4,7 @@
 #include "exec/collectives.hpp"
 #include "exec/faults.hpp"
 #include "exec/routine.hpp"
+#include "exec/routines/mma_rows.hpp"
 #include "exec/scheduler.hpp"
 #include "ir/float_environment.hpp"
 
@@ -62,19 +63,27 @@ void lanewise(ir::LaneFunction function, uint64_t control_word, Lanes* values) {
   function(&values[3], &values[0], &values[1], &values[2]);
 }
 
+const void* address(auto* function) { return reinterpret_cast<const void*>(function); }
+
+const void* address(Callee callee) {
+  if (callee.kind == Callee::LaneFunction) return address(ir::lane_function(unpack<ir::LaneOperation>(callee.key)));
+  const exec::MmaSteps steps = exec::mma_steps(unpack<ir::MmaShape>(callee.key));
+  if (callee.kind == Callee::Multiply) return address(steps.multiply);
+  return address(callee.kind == Callee::UnpackA ? steps.unpack_a : steps.unpack_b);
+}
+
 }  // namespace
 
-std::vector<const void*> import_table(std::span<const ir::LaneOperation> lane_operations) {
-  const auto address = [](auto* function) { return reinterpret_cast<const void*>(function); };
+std::vector<const void*> import_table(std::span<const Callee> callees) {
   std::vector<const void*> table{address(park),   address(fault),   address(routine), address(mma),
                                  address(atomic), address(combine), address(lanewise)};
-  for (const ir::LaneOperation operation : lane_operations) table.push_back(address(ir::lane_function(operation)));
+  for (const Callee callee : callees) table.push_back(address(callee));
   return table;
 }
 
 std::vector<uint64_t> Manifest::to_words() const {
-  std::vector<uint64_t> words{frame_bytes, flushes, runs_whole_blocks, lane_operations.size(), points.size()};
-  for (const ir::LaneOperation operation : lane_operations) words.push_back(ir::Attribute(operation).bits());
+  std::vector<uint64_t> words{frame_bytes, flushes, runs_whole_blocks, callees.size(), points.size()};
+  for (const Callee callee : callees) words.insert(words.end(), {callee.kind, callee.key});
   for (const exec::WaitPoint& point : points) {
     words.insert(words.end(), {ir::Attribute(point.wait).bits(), point.site, point.scalars.size()});
     words.insert(words.end(), point.scalars.begin(), point.scalars.end());
@@ -87,9 +96,9 @@ Manifest Manifest::from_words(const uint64_t* words) {
   manifest.frame_bytes = *words++;
   manifest.flushes = *words++;
   manifest.runs_whole_blocks = *words++;
-  manifest.lane_operations.resize(*words++);
+  manifest.callees.resize(*words++);
   manifest.points.resize(*words++);
-  for (ir::LaneOperation& operation : manifest.lane_operations) operation = unpack<ir::LaneOperation>(*words++);
+  for (Callee& callee : manifest.callees) callee = {Callee::Kind(*words++), *words++};
   for (exec::WaitPoint& point : manifest.points) {
     point.wait = unpack<ir::Wait>(*words++);
     point.site = *words++;

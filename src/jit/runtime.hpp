@@ -11,7 +11,7 @@
 
 namespace softwarp::jit {
 
-// The table starts with these, which take 64-bit arguments. The kernel's lane functions follow.
+// The table starts with these, which take 64-bit arguments. The kernel's own callees follow.
 enum class Import : uint8_t {
   Park,      // warp, lanes, point
   Fault,     // warp, failure, site
@@ -23,6 +23,13 @@ enum class Import : uint8_t {
   Count,
 };
 
+// A function that depends on an instruction's types.
+struct Callee {
+  enum Kind : uint8_t { LaneFunction, UnpackA, UnpackB, Multiply } kind;
+  uint64_t key;  // a LaneOperation, or else an MmaShape
+  auto operator<=>(const Callee&) const = default;
+};
+
 using Entry = void (*)(exec::Warp* warp, exec::Mask lanes, uint32_t point, const void* const* imports);
 
 constexpr const char* kEntrySymbol = "kernel";
@@ -31,7 +38,7 @@ constexpr const char* kManifestSymbol = "manifest";
 // What the engine must know of an object, which carries it as an array of words.
 struct Manifest {
   std::vector<exec::WaitPoint> points;
-  std::vector<ir::LaneOperation> lane_operations;
+  std::vector<Callee> callees;
   uint32_t frame_bytes = 0;
   bool flushes = false;
   bool runs_whole_blocks = false;
@@ -40,6 +47,6 @@ struct Manifest {
   static Manifest from_words(const uint64_t* words);
 };
 
-std::vector<const void*> import_table(std::span<const ir::LaneOperation> lane_operations);
+std::vector<const void*> import_table(std::span<const Callee> callees);
 
 }  // namespace softwarp::jit

@@ -4,6 +4,7 @@ import random
 from dataclasses import replace
 
 import memory
+import tiles
 import together
 import values
 from values import Spread, absorb, condition, expression, keep, steady_condition
@@ -195,6 +196,8 @@ def statement(w: Writer) -> None:
         escape: 6 * bool(place.escapes),
         leave: 4 * w.traits.exits,
         call: 6 * any(place.whole_block or not is_joint for _, is_joint in w.callees),
+        tiles.outer_products: 12 * w.traits.has_tiles,
+        tiles.shared_fragments: 8 * (w.traits.has_tiles and together.has_full_warps(w)),
     }
     with w.statement():
         w.rng.choices(list(weights), list(weights.values()))[0](w)
@@ -330,7 +333,7 @@ def write_kernel(w: Writer) -> None:
     w.kernel.body += [f".visible .entry kernel{signature(ARGUMENTS)}", "{"]
 
 
-def generate(seed: int, is_hard: bool = False) -> Kernel:
+def generate(seed: int, is_hard: bool = False, has_tiles: bool = False) -> Kernel:
     rng = random.Random(seed)
     kernel = Kernel(seed, rng.choice((1, 2, 3)), rng.choice(SHAPES + LARGE_SHAPES * is_hard))
     traits = Traits(
@@ -341,6 +344,7 @@ def generate(seed: int, is_hard: bool = False) -> Kernel:
         kinds="prrrdh" + rng.choice(("", "", "fff", "ffff", "ffgg")),
         shared_atomic=rng.choice(memory.COMMUTATIVE),
         is_hard=is_hard,
+        has_tiles=has_tiles,
     )
     sizes = {"table": memory.TABLE_BYTES, "own": memory.OWN_BYTES * kernel.threads, "counters": 4 * memory.COUNTERS}
     kernel.body += [f".shared .align 16 .b8 {name}[{size}];" for name, size in sizes.items()]

@@ -55,6 +55,7 @@ class Traits:
     kinds: str  # the types that it computes with
     shared_atomic: str
     is_hard: bool  # longer, in larger blocks, with indexes whose pattern shows only at run time
+    has_tiles: bool
 
 
 @dataclass(frozen=True)

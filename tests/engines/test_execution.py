@@ -163,3 +163,14 @@ def test_an_index_wraps_only_in_a_lane_that_is_off(run):
         setp.eq.u32 p, t, 0; @p ret; ld.global.u32 r2, [d0]; st.global.u32 [d0+128], r2;""")
     assert result.code == 0, result.log
     assert list(result.data[32:63]) == list(range(31))
+
+
+@pytest.mark.parametrize("a", [-128, -32, -31, 32, 33, 127])
+def test_mma_on_bytes_is_exact_where_16_bit_sums_would_overflow(run, a):
+    """B's even columns are all -128, and its odd ones 127."""
+    result = run(f"""mov.b32 r0, {(a & 255) * 0x01010101}; and.b32 r1, t, 4; setp.eq.u32 p, r1, 0;
+        selp.b32 r1, 0x80808080, 0x7f7f7f7f, p;
+        mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32
+            {{r2, r3, r4, r5}}, {{r0, r0, r0, r0}}, {{r1, r1}}, {{t, t, t, t}};
+        mad.wide.u32 d0, t, 16, data; st.global.v4.u32 [d0], {{r2, r3, r4, r5}};""")
+    assert (result.data[:128].view(np.int32).reshape(32, 4) == 32 * a * np.tile([-128, 127], 2) + LANES[:, None]).all()

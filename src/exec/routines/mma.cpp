@@ -184,12 +184,21 @@ void multiply_integers(MmaShape shape, const Lanes* args, Lanes* results) {
   matrices.pack(results);
 }
 
+void take_steps(MmaSteps steps, MmaShape shape, const Lanes* args, Lanes* results) {
+  Lanes a[4];
+  Lanes b[2];
+  const Lanes* first_b = args + Fragment{shape, Fragment::A}.registers();
+  steps.unpack_a(args, a);
+  steps.unpack_b(first_b, b);
+  steps.multiply(shape, a, b, first_b + Fragment{shape, Fragment::B}.registers(), results);
+}
+
 }  // namespace
 
 void mma(MmaShape shape, const Lanes* args, Lanes* results) {
   std::optional<ir::FloatEnvironment> environment;
   if (shape.d != Element::S32) environment.emplace(ir::control_word(false, shape.rounding));
-  if (mma_by_rows(shape, args, results)) return;
+  if (const MmaSteps steps = mma_steps(shape); steps.multiply) return take_steps(steps, shape, args, results);
   if (shape.d == Element::S32) return vectorized<multiply_integers>()(shape, args, results);
   (shape.d == Element::F64 ? vectorized<multiply_doubles>() : vectorized<multiply_floats>())(shape, args, results);
 }

@@ -12,12 +12,14 @@ using ir::MmaShape;
 
 constexpr size_t kRows = 8;  // in a band of A, C or D
 
-__m256i load(const Lanes& reg, size_t lane) {
-  return _mm256_load_si256(reinterpret_cast<const __m256i*>(reg.b32 + lane));
+// Unpacked registers fill all of their Lanes, which have room for 64 words.
+__m256i load(const Lanes& reg, size_t word) {
+  return _mm256_load_si256(reinterpret_cast<const __m256i*>(&reg) + word / 8);
 }
-__m128i load_row(const Lanes& reg, size_t row) {
-  return _mm_load_si128(reinterpret_cast<const __m128i*>(reg.b32) + row);
+void store(Lanes& reg, size_t word, __m256i words) {
+  _mm256_store_si256(reinterpret_cast<__m256i*>(&reg) + word / 8, words);
 }
+__m128i load_row(const Lanes& reg, size_t row) { return _mm_load_si128(reinterpret_cast<const __m128i*>(&reg) + row); }
 void store_row(Lanes& reg, size_t row, __m128i words) {
   _mm_store_si128(reinterpret_cast<__m128i*>(reg.b32) + row, words);
 }
@@ -58,45 +60,50 @@ __m256 widen(__m256i words, size_t which) {
   return _mm256_cvtph_ps(which ? _mm_unpackhi_epi64(low, high) : _mm_unpacklo_epi64(low, high));
 }
 
-// A register's elements, row after row.
-template <Element element>
-void widen_rows(const Lanes& reg, float* rows) {
-  for (size_t row = 0; row < kRows; row += element == Element::TF32 ? 2 : 1) {
-    if (element == Element::TF32) _mm256_store_ps(rows + 4 * row, widen<element>(load(reg, 4 * row), 0));
-    if (element == Element::F16) _mm256_store_ps(rows + 8 * row, _mm256_cvtph_ps(load_row(reg, row)));
-    if (element == Element::BF16) {
-      _mm256_store_ps(rows + 8 * row,
-                      _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_cvtepu16_epi32(load_row(reg, row)), 16)));
+// Leaves each register's elements as floats, row after row. It starts at the end, so as to work in place.
+template <Element element, size_t count>
+void unpack_rows(const Lanes* registers, Lanes* unpacked) {
+  for (size_t reg = 0; reg < count; ++reg) {
+    for (size_t at = element == Element::TF32 ? kRows / 2 : kRows; at--;) {
+      const __m128i halves = load_row(registers[reg], at);
+      store(unpacked[reg], 8 * at,
+            element == Element::TF32  ? _mm256_castps_si256(widen<element>(load(registers[reg], 8 * at), 0))
+            : element == Element::F16 ? _mm256_castps_si256(_mm256_cvtph_ps(halves))
+                                      : _mm256_slli_epi32(_mm256_cvtepu16_epi32(halves), 16));
     }
   }
 }
 
-template <Element element, size_t steps>
-void multiply_floats(MmaShape shape, const Lanes* args, Lanes* results) {
-  constexpr size_t kPerWord = element == Element::TF32 ? 1 : 2;
-  constexpr size_t kDepth = 4 * kPerWord;  // of one register
-  alignas(32) float a[2 * steps][kRows * kDepth];
-  __m256 b[steps * kDepth];
-  for (size_t reg = 0; reg < 2 * steps; ++reg) widen_rows<element>(args[reg], a[reg]);
-  for (size_t step = 0; step < steps; ++step) {
-    __m256i words[4];
-    transpose(args[2 * steps + step], words);
-    for (size_t k = 0; k < kDepth; ++k) b[step * kDepth + k] = widen<element>(words[k / kPerWord], k % kPerWord);
-  }
-  // Broadcasts are free from memory, and not from registers.
-  asm("" : "+m"(a));
+template <Element element>
+constexpr size_t kPerWord = element == Element::TF32 ? 1 : 2;
 
-  const Lanes* c = args + 3 * steps;
+// Leaves a vector of floats for each row.
+template <Element element, size_t count>
+void unpack_columns(const Lanes* registers, Lanes* unpacked) {
+  for (size_t reg = 0; reg < count; ++reg) {
+    __m256i words[4];
+    transpose(registers[reg], words);
+    for (size_t k = 0; k < 4 * kPerWord<element>; ++k) {
+      store(unpacked[reg], 8 * k,
+            _mm256_castps_si256(widen<element>(words[k / kPerWord<element>], k % kPerWord<element>)));
+    }
+  }
+}
+
+// `depth` is that of one register.
+template <size_t depth, size_t steps>
+void multiply_floats(MmaShape shape, const Lanes* a, const Lanes* b, const Lanes* c, Lanes* results) {
   for (size_t band = 0; band < 2; ++band) {
     __m256 sums[kRows];
     for (size_t row = 0; row < kRows; ++row) {
       sums[row] = shape.c == Element::F32 ? _mm256_castsi256_ps(load_sums(c + 2 * band, row))
                                           : _mm256_cvtph_ps(part_halves(load_row(c[band], row)));
     }
-    for (size_t k = 0; k < steps * kDepth; ++k) {
-      const float* column = a[k / kDepth * 2 + band] + k % kDepth;
+    for (size_t k = 0; k < steps * depth; ++k) {
+      const auto* column = reinterpret_cast<const float*>(&a[k / depth * 2 + band]) + k % depth;
+      const __m256 factors = _mm256_castsi256_ps(load(b[k / depth], k % depth * 8));
       for (size_t row = 0; row < kRows; ++row)
-        sums[row] = _mm256_fmadd_ps(_mm256_broadcast_ss(column + row * kDepth), b[k], sums[row]);
+        sums[row] = _mm256_fmadd_ps(_mm256_broadcast_ss(column + row * depth), factors, sums[row]);
     }
     for (size_t row = 0; row < kRows; ++row) {
       const __m256 nan = _mm256_castsi256_ps(_mm256_set1_epi32(INT32_MAX));
@@ -124,65 +131,133 @@ __m256i add_saturating(__m256i c, __m256i sum) {
   return _mm256_blendv_epi8(total, _mm256_xor_si256(_mm256_srai_epi32(c, 31), _mm256_set1_epi32(INT32_MAX)), overflows);
 }
 
-template <size_t bands, size_t steps>
-void multiply_bytes(MmaShape shape, const Lanes* args, Lanes* results) {
-  alignas(32) int32_t a[bands * steps][2][kWarpSize];
-  __m256i b[4 * steps][2];
-  for (size_t which = 0; which < 2; ++which) {
-    for (size_t at = 0; at < bands * steps * kWarpSize; at += 8) {
-      _mm256_store_si256(reinterpret_cast<__m256i*>(&a[at / kWarpSize][which][at % kWarpSize]),
-                         widen_bytes(load(args[at / kWarpSize], at % kWarpSize), which, shape.a));
-    }
-  }
-  for (size_t step = 0; step < steps; ++step) {
-    __m256i words[4];
-    transpose(args[bands * steps + step], words);
-    for (size_t i = 0; i < 8; ++i) b[4 * step + i / 2][i % 2] = widen_bytes(words[i / 2], i % 2, shape.b);
-  }
-  asm("" : "+m"(a));
+// Quantised weights are mostly small. If all of A lies from -31 to 32, then eight products with signed bytes fit in 16
+// bits, and vpmaddubsw does twice the work of vpmaddwd. It needs A unsigned: hence a bias, whose share B's unpacking
+// works out.
+constexpr char kBias = 31;
 
+// Leaves a small A as biased bytes, and any other as each register's even bytes and then its odd ones, widened. So that
+// the two can be told apart, the first register of a small one is followed by a word that widening cannot make.
+constexpr uint32_t kSmallMark = 0x7fff7fff;
+
+template <Element element, bool may_be_small, size_t count>
+void unpack_byte_rows(const Lanes* registers, Lanes* unpacked) {
+  const auto biased = [&](size_t at) {
+    return _mm256_add_epi8(load(registers[at / kWarpSize], at % kWarpSize), _mm256_set1_epi8(kBias));
+  };
+  __m256i seen = _mm256_setzero_si256();
+  for (size_t at = 0; at < count * kWarpSize; at += 8) seen = _mm256_or_si256(seen, biased(at));
+  if (may_be_small && _mm256_testz_si256(seen, _mm256_set1_epi8(char(0xc0)))) {
+    for (size_t at = 0; at < count * kWarpSize; at += 8) store(unpacked[at / kWarpSize], at % kWarpSize, biased(at));
+    return store(unpacked[0], kWarpSize, _mm256_set1_epi32(kSmallMark));
+  }
+  for (size_t at = 0; at < count * kWarpSize; at += 8) {
+    const __m256i words = load(registers[at / kWarpSize], at % kWarpSize);
+    for (size_t which = 0; which < 2; ++which)
+      store(unpacked[at / kWarpSize], which * kWarpSize + at % kWarpSize, widen_bytes(words, which, element));
+  }
+}
+
+// Leaves a vector for each word of the columns, and a fifth with the 16-bit sums that undo a small A's bias.
+template <size_t count>
+void unpack_byte_columns(const Lanes* registers, Lanes* unpacked) {
+  for (size_t reg = 0; reg < count; ++reg) {
+    __m256i words[4];
+    transpose(registers[reg], words);
+    __m256i undoing = _mm256_setzero_si256();
+    for (size_t i = 0; i < 4; ++i) {
+      store(unpacked[reg], 8 * i, words[i]);
+      undoing = _mm256_sub_epi16(undoing, _mm256_maddubs_epi16(_mm256_set1_epi8(kBias), words[i]));
+    }
+    store(unpacked[reg], kWarpSize, undoing);
+  }
+}
+
+// Here a vector holds two rows, and either the even or the odd columns, just as D's registers do.
+void add_small_product(const Lanes& a, const Lanes& b, const Lanes* c, Lanes* d) {
+  __m256i columns[5][2];
+  for (size_t i = 0; i < 10; ++i) columns[i / 2][i % 2] = _mm256_broadcastsi128_si256(load_row(b, i));
+  for (size_t at = 0; at < kWarpSize; at += 8) {
+    const __m256i rows = load(a, at);
+    __m256i sums[] = {columns[4][0], columns[4][1]};
+    const auto add = [&](size_t word, __m256i factors) {
+      for (size_t i = 0; i < 2; ++i)
+        sums[i] = _mm256_add_epi16(sums[i], _mm256_maddubs_epi16(factors, columns[word][i]));
+    };
+    add(0, _mm256_shuffle_epi32(rows, 0x00));
+    add(1, _mm256_shuffle_epi32(rows, 0x55));
+    add(2, _mm256_shuffle_epi32(rows, 0xaa));
+    add(3, _mm256_shuffle_epi32(rows, 0xff));
+    for (size_t i = 0; i < 2; ++i)
+      store(d[i], at, _mm256_add_epi32(load(c[i], at), _mm256_madd_epi16(sums[i], _mm256_set1_epi16(1))));
+  }
+}
+
+template <size_t bands, size_t steps>
+[[gnu::noinline]] void multiply_any_bytes(MmaShape shape, const Lanes* a, const Lanes* b, const Lanes* c, Lanes* d) {
+  __m256i columns[8 * steps];
+  for (size_t i = 0; i < 8 * steps; ++i) columns[i] = widen_bytes(load(b[i / 8], i / 2 % 4 * 8), i % 2, shape.b);
   const auto product = [&](size_t band, size_t row) {
     __m256i sum = _mm256_setzero_si256();
     for (size_t i = 0; i < 8 * steps; ++i) {
-      const int32_t pair = a[i / 8 * bands + band][i % 2][row * 4 + i / 2 % 4];
-      sum = _mm256_add_epi32(sum, _mm256_madd_epi16(_mm256_set1_epi32(pair), b[i / 2][i % 2]));
+      const auto* pairs = reinterpret_cast<const float*>(&a[i / 8 * bands + band]) + i % 2 * kWarpSize;
+      const __m256i pair = _mm256_castps_si256(_mm256_broadcast_ss(pairs + row * 4 + i / 2 % 4));
+      sum = _mm256_add_epi32(sum, _mm256_madd_epi16(pair, columns[i]));
     }
     return sum;
   };
   // Two rows at a time, since the caller's loads would stall on stores of half a vector.
-#pragma GCC unroll 4
-  for (size_t pair = 0; pair < bands * kRows / 2; ++pair) {
-    const size_t band = 2 * pair / kRows;
-    const size_t row = 2 * pair % kRows;
-    const __m256i rows[] = {product(band, row), product(band, row + 1)};
-    const __m256i sums[] = {_mm256_permute2x128_si256(rows[0], rows[1], 0x20),
-                            _mm256_permute2x128_si256(rows[0], rows[1], 0x31)};
-    for (size_t i = 0; i < 2; ++i) {
-      const __m256i c = load(args[(bands + 1) * steps + 2 * band + i], 4 * row);
-      _mm256_store_si256(reinterpret_cast<__m256i*>(results[2 * band + i].b32 + 4 * row),
-                         shape.saturates ? add_saturating(c, sums[i]) : _mm256_add_epi32(c, sums[i]));
+  for (size_t band = 0; band < bands; ++band) {
+    for (size_t row = 0; row < kRows; row += 2) {
+      const __m256i rows[] = {product(band, row), product(band, row + 1)};
+      const __m256i sums[] = {_mm256_permute2x128_si256(rows[0], rows[1], 0x20),
+                              _mm256_permute2x128_si256(rows[0], rows[1], 0x31)};
+      for (size_t i = 0; i < 2; ++i) {
+        const __m256i start = load(c[2 * band + i], 4 * row);
+        store(d[2 * band + i], 4 * row,
+              shape.saturates ? add_saturating(start, sums[i]) : _mm256_add_epi32(start, sums[i]));
+      }
     }
   }
 }
 
+template <size_t bands, size_t steps>
+void multiply_bytes(MmaShape shape, const Lanes* a, const Lanes* b, const Lanes* c, Lanes* d) {
+  if (_mm256_cvtsi256_si32(load(a[0], kWarpSize)) != kSmallMark)
+    return multiply_any_bytes<bands, steps>(shape, a, b, c, d);
+  for (size_t step = 0; step < steps; ++step) {
+    for (size_t band = 0; band < bands; ++band)
+      add_small_product(a[step * bands + band], b[step], (step ? d : c) + 2 * band, d + 2 * band);
+  }
+}
+
+template <size_t bands, size_t steps>
+MmaSteps byte_steps(MmaShape shape) {
+  constexpr size_t kCount = bands * steps;
+  const bool may_be_small = shape.b == Element::S8 && !shape.saturates;
+  return {shape.a == Element::U8 ? unpack_byte_rows<Element::U8, false, kCount>
+          : may_be_small         ? unpack_byte_rows<Element::S8, true, kCount>
+                                 : unpack_byte_rows<Element::S8, false, kCount>,
+          unpack_byte_columns<steps>, multiply_bytes<bands, steps>};
+}
+
+template <Element element>
+MmaSteps float_steps(MmaShape shape) {
+  constexpr size_t kDepth = 4 * kPerWord<element>;
+  if (shape.k == kDepth) return {unpack_rows<element, 2>, unpack_columns<element, 1>, multiply_floats<kDepth, 1>};
+  return {unpack_rows<element, 4>, unpack_columns<element, 2>, multiply_floats<kDepth, 2>};
+}
+
 }  // namespace
 
-bool mma_by_rows(MmaShape shape, const Lanes* args, Lanes* results) {
-  void (*multiply)(MmaShape, const Lanes*, Lanes*) = nullptr;
-  if (shape.sparse) return false;
-  if (shape.a == Element::S8 || shape.a == Element::U8) {
-    multiply = shape.m == 8 ? multiply_bytes<1, 1> : shape.k == 16 ? multiply_bytes<2, 1> : multiply_bytes<2, 2>;
-  } else if (shape.m == 8 || shape.saturates) {
-    return false;
-  } else if (shape.a == Element::F16) {
-    multiply = shape.k == 8 ? multiply_floats<Element::F16, 1> : multiply_floats<Element::F16, 2>;
-  } else if (shape.a == Element::BF16) {
-    multiply = shape.k == 8 ? multiply_floats<Element::BF16, 1> : multiply_floats<Element::BF16, 2>;
-  } else if (shape.a == Element::TF32) {
-    multiply = shape.k == 4 ? multiply_floats<Element::TF32, 1> : multiply_floats<Element::TF32, 2>;
-  }
-  if (multiply) multiply(shape, args, results);
-  return multiply;
+MmaSteps mma_steps(MmaShape shape) {
+  if (shape.sparse) return {};
+  if (shape.a == Element::S8 || shape.a == Element::U8)
+    return shape.m == 8 ? byte_steps<1, 1>(shape) : shape.k == 16 ? byte_steps<2, 1>(shape) : byte_steps<2, 2>(shape);
+  if (shape.m == 8 || shape.saturates) return {};
+  if (shape.a == Element::F16) return float_steps<Element::F16>(shape);
+  if (shape.a == Element::BF16) return float_steps<Element::BF16>(shape);
+  return shape.a == Element::TF32 ? float_steps<Element::TF32>(shape) : MmaSteps{};
 }
 
 }  // namespace softwarp::exec

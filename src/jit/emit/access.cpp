@@ -13,8 +13,10 @@ AccessPart::AccessPart(Emitter& e, const ir::Inst& inst, unsigned part)
       active(e.active(inst.args[0], part)),
       first_lane_(part * e.lanes) {
   if (!layout.access.internal && layout.access.space != ir::Space::Local) e.note_site(inst.site, false);
-  for (unsigned i = 0; i < layout.bases; ++i)
-    bases_.push_back(e.CreateIntToPtr(e.as_integer(e.scalar(inst.args[1 + i])), e.getPtrTy()));
+  for (unsigned i = 0; i < layout.bases; ++i) {
+    Value* base = e.CreateIntToPtr(e.as_integer(e.scalar(inst.args[1 + i])), e.getPtrTy());
+    bases_.push_back(e.in_this_round(base, layout.offset[e.lanes] - layout.offset[0]));
+  }
   if (layout.index_scale) index_ = e.as_integer(e.part(inst.args[2], part));
   // Some lane runs, and so its address has been checked.
   is_in_own_row_ = layout.access.space == ir::Space::Local && e.function.equals(inst.args[0], 1) && !index_ &&

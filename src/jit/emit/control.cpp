@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "jit/emit/emitter.hpp"
+#include "jit/emit/mma_calls.hpp"
 
 namespace softwarp::jit {
 namespace {
@@ -22,6 +22,7 @@ class KernelWriter {
         flow_(plan_.flow),
         blocks_(e.function.blocks),
         loops_(e.function),
+        mma_calls_(e),
         places_(blocks_.size()) {}
 
   void run() {
@@ -198,8 +199,22 @@ class KernelWriter {
       for (const ir::Value value : place.made_anew) e_.forget(value);
     }
     e_.start_block(id, lanes);
-    for (const auto [inst, part] : schedule(plan_, id)) write_inst(*inst, part);
+    write_turns(schedule(plan_, id));
     write_terminator(id);
+  }
+
+  void write_turns(const std::vector<Turn>& turns) {
+    mma_calls_.start_block(turns);
+    for (size_t at = 0; at < turns.size(); ++at) {
+      const auto [inst, part] = turns[at];
+      if (part != Turn::kEachPart) {
+        mma_calls_.takes(*inst) ? mma_calls_.write(*inst, at) : write_inst(*inst, part);
+        continue;
+      }
+      const size_t first = at;
+      while (at + 1 < turns.size() && turns[at + 1].part == Turn::kEachPart) ++at;
+      e_.loop_over_parts({&turns[first], at + 1 - first}, [&](const ir::Inst& each) { write_inst(each, 0); });
+    }
   }
 
   void write_inst(const ir::Inst& inst, unsigned part) {
@@ -296,6 +311,7 @@ class KernelWriter {
   const Flow& flow_;
   const std::vector<ir::Block>& blocks_;
   ir::Loops loops_;
+  MmaCalls mma_calls_;
   std::vector<Place> places_;
   BasicBlock* done_ = nullptr;  // with this warp, for now
   Value* all_bound_ = nullptr;
@@ -309,7 +325,7 @@ class KernelWriter {
 void emit_kernel(const Plan& plan, llvm::Module& module) {
   Emitter e(plan, module);
   KernelWriter(e).run();
-  const Manifest manifest{plan.points, e.lane_operations, plan.frame_bytes, plan.flushes, plan.runs_whole_blocks};
+  const Manifest manifest{plan.points, e.callees, plan.frame_bytes, plan.flushes, plan.runs_whole_blocks};
   const std::vector<uint64_t> words = manifest.to_words();
   llvm::Constant* array = llvm::ConstantDataArray::get(module.getContext(), llvm::ArrayRef<uint64_t>(words));
   auto* global = llvm::cast<llvm::GlobalVariable>(module.getOrInsertGlobal(kManifestSymbol, array->getType()));

@@ -64,6 +64,7 @@ void Emitter::start_block(ir::BlockId id, Value* running) {
   mask_parts_.clear();
   for (unsigned p = 0; p < parts; ++p) mask_parts_.push_back(to_lanes(running, p));
   slot_readers_.clear();
+  uses_.clear();
   ir::for_each_use(function.blocks[id], [&](ir::Value value) {
     const auto [home_block, maker] = plan.definitions[value];
     if (!plan.slots[value].is_shared || (home_block == id && maker) || states_[value].block == id) return;
@@ -86,8 +87,9 @@ llvm::Type* Emitter::type_of(ir::Value value) {
 Value* Emitter::fetch(ir::Value value, unsigned part) {
   if (function.is_constant(value)) return llvm::ConstantInt::get(type_of(value), function.bits(value));
   Value*& known = state(value).parts[part];
-  if (!known) known = plan.is_free(value) ? make_free(*plan.definitions[value].inst, part) : read_home(value, part);
-  return known;
+  if (known) return known;
+  const bool is_made_anew = plan.is_free(value) && !state(value).array;
+  return known = is_made_anew ? make_free(*plan.definitions[value].inst, part) : read_home(value, part);
 }
 
 Value* Emitter::part(ir::Value value, unsigned part) {
@@ -98,7 +100,7 @@ Value* Emitter::part(ir::Value value, unsigned part) {
 
 void Emitter::define(ir::Value value, unsigned part, Value* computed) {
   state(value).parts[part] = computed;
-  if (!plan.leaves_block[value]) return;
+  if (!is_in_memory(value) && !plan.leaves_block[value]) return;
   const Slot slot = plan.slots[value];
   // Instructions may have been put off that still want what the slot held.
   for (auto [each, end] = slot_readers_.equal_range(slot.offset); each != end; ++each) fetch(each->second, part);
@@ -106,32 +108,42 @@ void Emitter::define(ir::Value value, unsigned part, Value* computed) {
   write_home(value, part, computed, slot && has_others && !plan.is_uniform[value] ? mask_parts_[part] : nullptr);
 }
 
+void Emitter::define_in(ir::Value value, Value* array) {
+  State& known = state(value);
+  known.array = array;
+  if (!plan.leaves_block[value]) return;
+  for (unsigned p = 0; p < parts; ++p) fetch(value, p);
+  known.array = nullptr;
+  for (unsigned p = 0; p < parts; ++p) define(value, p, known.parts[p]);
+}
+
 Value* Emitter::home(ir::Value value, unsigned part) {
-  if (const Slot slot = plan.slots[value])
-    return at(frame, slot.offset + part * lanes * width(function.type(value)) / 8);
+  const int64_t step = plan.is_uniform[value] ? 0 : lanes * width(function.type(value)) / 8;
+  if (Value* array = state(value).array) return at(in_this_round(array, step), part * step);
+  if (const Slot slot = plan.slots[value]) return at(in_this_round(frame, step), slot.offset + part * step);
   llvm::AllocaInst*& cell = cells_[value][part];
   return cell = cell ? cell : new_cell(home_type(value));
 }
 
-// A slot holds a predicate as bits. A cell holds it as the processor does: in a mask, or else in the signs of words.
+// Memory holds a predicate as bits. A cell holds it as the processor does: in a mask, or else in the signs of words.
 llvm::Type* Emitter::home_type(ir::Value value) {
   llvm::Type* type = type_of(value);
   if (type != vector(getInt1Ty())) return type;
-  if (plan.slots[value]) return getIntNTy(lanes);
+  if (is_in_memory(value)) return getIntNTy(lanes);
   return plan.machine.has_avx512 ? type : vector(getInt32Ty());
 }
 
 Value* Emitter::read_home(ir::Value value, unsigned part) {
   Value* held = read(home_type(value), home(value, part));
   if (held->getType() == type_of(value)) return held;
-  return plan.slots[value] ? to_lanes(held, 0) : CreateIsNeg(held);
+  return is_in_memory(value) ? to_lanes(held, 0) : CreateIsNeg(held);
 }
 
 void Emitter::write_home(ir::Value value, unsigned part, Value* computed, Value* only) {
   computed = as_integer(computed);
   if (only) computed = CreateSelect(only, computed, read_home(value, part));
   if (computed->getType() != home_type(value))
-    computed = plan.slots[value] ? to_bits(computed) : CreateSExt(computed, home_type(value));
+    computed = is_in_memory(value) ? to_bits(computed) : CreateSExt(computed, home_type(value));
   // The scheduler compares whole words.
   if (plan.is_uniform[value] && plan.slots[value] && !plan.runs_whole_blocks)
     computed = CreateZExt(computed, getInt64Ty());
@@ -254,7 +266,8 @@ void Emitter::store_lanes(ir::Value value, Value* to) {
   for (unsigned p = 0; p < parts; ++p) {
     Value* each = part(value, p);
     if (function.type(value) == ir::Type::B1) each = CreateBitCast(each, getIntNTy(lanes));
-    CreateAlignedStore(each, at(to, int64_t{p} * bytes), llvm::Align(1));
+    // Volatile, or LLVM stores the halves of a vector as it finds them, and the callee's load has to wait.
+    CreateAlignedStore(each, at(to, int64_t{p} * bytes), llvm::Align(1), true);
   }
 }
 
@@ -290,13 +303,22 @@ Values Emitter::either(Value* condition, Odds odds, llvm::function_ref<Values()>
 }
 
 llvm::CallInst* Emitter::call(Import import, llvm::ArrayRef<Value*> args) {
+  return call(read(getPtrTy(), imports, 8 * int64_t(import)), args);
+}
+
+Value* Emitter::address_of(Callee callee) {
+  auto found = std::ranges::find(callees, callee);
+  if (found == callees.end()) found = callees.insert(found, callee);
+  return read(getPtrTy(), imports, 8 * (int64_t(Import::Count) + (found - callees.begin())));
+}
+
+llvm::CallInst* Emitter::call(Value* address, llvm::ArrayRef<Value*> args) {
   Values widened;
   llvm::SmallVector<llvm::Type*> types;
   for (Value* arg : args)
     types.push_back(
         widened.emplace_back(arg->getType()->isPointerTy() ? arg : CreateZExt(arg, getInt64Ty()))->getType());
-  return CreateCall(llvm::FunctionType::get(getVoidTy(), types, false), read(getPtrTy(), imports, 8 * int64_t(import)),
-                    widened);
+  return CreateCall(llvm::FunctionType::get(getVoidTy(), types, false), address, widened);
 }
 
 // One call serves all checks, of which a large kernel has thousands.

@@ -6,6 +6,7 @@
 #include <llvm/IR/Module.h>
 
 #include <array>
+#include <span>
 #include <vector>
 
 #include "jit/passes/plan.hpp"
@@ -33,7 +34,7 @@ class Emitter : public llvm::IRBuilder<> {
   llvm::Value* warp_index = nullptr;
   llvm::Value* frame = nullptr;
   llvm::Value* imports = nullptr;
-  std::vector<ir::LaneOperation> lane_operations;
+  std::vector<Callee> callees;
 
   // Types and constants.
   llvm::Type* integer(ir::Type type) { return getIntNTy(ir::width(type)); }
@@ -49,6 +50,8 @@ class Emitter : public llvm::IRBuilder<> {
   llvm::Value* part(ir::Value value, unsigned part);
   bool has_made(ir::Value value, unsigned part) { return state(value).parts[part]; }
   void define(ir::Value value, unsigned part, llvm::Value* computed);
+  // Defines all parts as lying in an array, which must stay as it is until the value's last use in the block.
+  void define_in(ir::Value value, llvm::Value* array);
   // Writes a value's slot or cell: if `only` is given, then in those lanes alone.
   void write_home(ir::Value value, unsigned part, llvm::Value* computed, llvm::Value* only);
   // Tells LLVM that a value's cell holds nothing, lest it keep the last round's alive.
@@ -82,8 +85,15 @@ class Emitter : public llvm::IRBuilder<> {
   enum class Odds : uint8_t { Even, Likely };
   Values either(llvm::Value* condition, Odds odds, llvm::function_ref<Values()> yes, llvm::function_ref<Values()> no);
   llvm::CallInst* call(Import import, llvm::ArrayRef<llvm::Value*> args);
+  void call(Callee callee, llvm::ArrayRef<llvm::Value*> args) { call(address_of(callee), args); }
+  llvm::Value* address_of(Callee callee);
   void fault_if(llvm::Value* condition, Failure failure, uint32_t site);
   void note_site(uint32_t site, bool is_exact);
+
+  // Has `write` write part 0 of each instruction, in a loop in which that stands for each part in turn.
+  void loop_over_parts(std::span<const Turn> body, llvm::function_ref<void(const ir::Inst&)> write);
+  // In such a loop, moves a pointer on by `step` bytes in each round.
+  llvm::Value* in_this_round(llvm::Value* pointer, int64_t step);
 
   void start_kernel();
 
@@ -94,11 +104,16 @@ class Emitter : public llvm::IRBuilder<> {
   llvm::Type* home_type(ir::Value value);
   llvm::Value* read_home(ir::Value value, unsigned part);
   llvm::Value* home(ir::Value value, unsigned part);
+  bool is_in_memory(ir::Value value) { return state(value).array || plan.slots[value]; }
+  llvm::AllocaInst* new_array(ir::Value value);
+  void enter_loop(ir::Value value);
+  llvm::CallInst* call(llvm::Value* address, llvm::ArrayRef<llvm::Value*> args);
 
   struct State {
     ir::BlockId block = ir::kNoBlock;  // in which the rest holds
     std::array<llvm::Value*, 4> parts{};
     llvm::Value* splat = nullptr;
+    llvm::Value* array = nullptr;  // in place of its slot or cell
   };
   State& state(ir::Value value);
 
@@ -106,7 +121,9 @@ class Emitter : public llvm::IRBuilder<> {
   std::vector<std::array<llvm::AllocaInst*, 4>> cells_;
   std::vector<llvm::GlobalVariable*> tables_;
   std::unordered_multimap<uint32_t, ir::Value> slot_readers_;  // of the current block, by offset
+  std::unordered_map<ir::Value, unsigned> uses_;               // in the current block, once they are needed
   ir::BlockId current_{};
+  llvm::Value* round_ = nullptr;
   llvm::Value* mask_ = nullptr;
   Values mask_parts_;
   llvm::Value* scratch_ = nullptr;

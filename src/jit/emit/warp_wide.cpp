@@ -41,8 +41,7 @@ void receive(Emitter& e, ir::Value value, Value* from) {
 }
 
 void call_lane_function(Emitter& e, const ir::Inst& inst) {
-  Value* function = e.read(e.getPtrTy(), e.imports, 8 * int64_t(size_t(Import::Count) + e.lane_operations.size()));
-  e.lane_operations.push_back(ir::lane_operation(e.function, inst));
+  Value* function = e.address_of({Callee::LaneFunction, ir::Attribute(ir::lane_operation(e.function, inst)).bits()});
   pass(e, inst, 0);
   e.call(Import::Lanewise, {function, e.getInt32(ir::control_word(e.plan.flushes, ir::rounding(inst))), e.scratch(0)});
   receive(e, inst.result(), e.scratch(3));

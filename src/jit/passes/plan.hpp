@@ -61,6 +61,8 @@ void assign_slots(Plan& plan);
 
 // One part of an instruction, or all of one that is not computed in parts.
 struct Turn {
+  static constexpr unsigned kEachPart = UINT32_MAX;  // neighbouring turns of this kind form a loop over the parts
+
   const ir::Inst* inst;
   unsigned part;
 };

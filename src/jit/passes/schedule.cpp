@@ -2,6 +2,7 @@
 // suits the CPU's 16 or 32: as written, a part at a time, or a few results at a time, whichever would spill least.
 #include <algorithm>
 #include <functional>
+#include <span>
 #include <unordered_map>
 #include <utility>
 
@@ -104,10 +105,11 @@ class Scheduler {
     std::sort(order.begin() + ptrdiff_t(start), order.end());
   }
 
-  // The slices of `batch` sinks at a time, for `together` parts at a time.
-  Nodes make_order(const std::vector<size_t>& sinks, size_t batch, unsigned together) const {
+  // The slice of the leading nodes, and then those of `batch` sinks at a time, for `together` parts at a time.
+  Nodes make_order(Nodes leading, const std::vector<size_t>& sinks, size_t batch, unsigned together) const {
     std::vector<bool> is_placed = is_placed_;
     Nodes order;
+    add_slice(std::move(leading), is_placed, order);
     for (unsigned part = 0; part < parts_; part += together) {
       for (size_t first = 0; first < sinks.size(); first += batch) {
         Nodes roots;
@@ -120,46 +122,56 @@ class Scheduler {
     return order;
   }
 
-  // How often a vector would be loaded or spilled, if registers held those used last that are still needed.
+  // How often a vector would be loaded or spilled, if registers held those that are needed soonest.
   size_t count_traffic(const Nodes& order) const {
     struct Vector {
-      uint32_t uses_left = 0;
+      std::vector<uint32_t> uses;  // the next is last
       bool is_in_memory = true;
+      bool is_made_here = false;
     };
     std::unordered_map<uint64_t, Vector> vectors;
     const auto vector_of = [&](Value value, unsigned part) { return &vectors[uint64_t{value} * parts_ + part]; };
-    for (const Node node : order)
-      for_each_operand(node, [&](Value value, unsigned part) { ++vector_of(value, part)->uses_left; });
+    for (size_t at = order.size(); at--;)
+      for_each_operand(order[at], [&](Value value, unsigned part) { vector_of(value, part)->uses.push_back(at); });
+    constexpr size_t kCacheBytes = 16384;  // our share of the first level
     std::vector<Vector*> held;
     size_t traffic = 0;
+    size_t alive = 0;
+    const auto evict = [&](auto place) {
+      // A store takes as long as two loads.
+      if (!std::exchange((*place)->is_in_memory, true)) traffic += 2;
+      held.erase(place);
+    };
     const auto touch = [&](Vector* vector) {
       const bool was_held = std::erase(held, vector);
-      if (vector->uses_left) held.push_back(vector);
-      if (held.size() + 2 > plan_.machine.registers) {
-        // A store takes as long as two loads.
-        if (!std::exchange(held.front()->is_in_memory, true)) traffic += 2;
-        held.erase(held.begin());
-      }
+      if (!vector->uses.empty()) held.push_back(vector);
+      if (held.size() + 2 > plan_.machine.registers)
+        evict(std::ranges::max_element(held, {}, [](const Vector* each) { return each->uses.back(); }));
       return was_held;
     };
     for (const Node node : order) {
       for_each_operand(node, [&](Value value, unsigned part) {
         Vector* operand = vector_of(value, part);
-        --operand->uses_left;
+        operand->uses.pop_back();
+        alive -= operand->is_made_here && operand->uses.empty();
         if (!plan_.is_uniform[value]) traffic += !touch(operand);
       });
       const Inst& inst = insts_[node / parts_];
-      for (unsigned i = 0; i < inst.result_count && is_split(inst); ++i) {
-        Vector* result = vector_of(inst.result(i), node % parts_);
-        result->is_in_memory = false;
-        touch(result);
+      const bool is_call = !plan_.is_inlined(inst) && !plan_.is_uniform[inst.result()];
+      while (is_call && !held.empty()) evict(held.begin());
+      for (unsigned i = 0; i < inst.result_count * (is_call ? parts_ : is_split(inst)); ++i) {
+        Vector* result = vector_of(inst.result(i % inst.result_count), node % parts_ + i / inst.result_count);
+        if (result->uses.empty()) continue;
+        result->is_made_here = true;
+        result->is_in_memory = is_call;
+        if (++alive * 4 * plan_.machine.lanes > kCacheBytes) traffic += 4;
+        if (!is_call) touch(result);
       }
     }
     return traffic;
   }
 
-  void place_all(size_t first, size_t end) {
-    constexpr size_t kWorthOrdering = 48;
+  std::vector<size_t> find_sinks(size_t first, size_t end) const {
     std::vector<size_t> sinks;
     for (size_t i = first; i < end; ++i) {
       if (!can_wait(insts_[i])) continue;
@@ -173,25 +185,63 @@ class Scheduler {
                          [&](Value arg) { return !is_local(arg) || plan_.is_uniform[arg]; });
     };
     std::stable_partition(sinks.begin(), sinks.end(), std::not_fn(is_light));
-    if (sinks.empty()) return;
-    Nodes best = make_order(sinks, sinks.size(), parts_);
-    if (best.size() > kWorthOrdering) {
-      size_t least = count_traffic(best);
-      const size_t registers = plan_.machine.registers;
-      for (const size_t batch : {sinks.size(), registers / 2, registers / 4}) {
-        if (batch > sinks.size()) continue;
-        Nodes order = make_order(sinks, batch, 1);
-        // Fewer chains at once hide less latency, so a clear gain is asked for.
-        const size_t traffic = count_traffic(order);
-        if (traffic + order.size() / 16 >= least) continue;
-        least = traffic;
-        best = std::move(order);
-      }
-    }
-    append(best);
+    return sinks;
   }
 
-  void append(const Nodes& order) {
+  // Whether the code of part 0 serves for the others, with its addresses moved on by equal steps. A load that gives
+  // all parts the same is better made once.
+  bool may_loop(const Inst& inst) const {
+    if (!is_split(inst)) return false;
+    if (inst.op != Op::LoadLanes) return info(inst.op).effect == Effect::Lanewise;
+    const Layout& layout = plan_.function.layouts[inst.attribute.bits()];
+    const unsigned lanes = plan_.machine.lanes;
+    const int64_t step = layout.offset[lanes] - layout.offset[0];
+    for (unsigned lane = lanes; lane < kWarpSize; ++lane) {
+      if (layout.group[lane] != layout.group[lane - lanes] || layout.offset[lane] != layout.offset[lane - lanes] + step)
+        return false;
+    }
+    return step || layout.index_scale;
+  }
+
+  void place_all(size_t first, size_t end) {
+    constexpr size_t kWorthOrdering = 48;
+    constexpr size_t kWorthLooping = 512;
+    const std::vector<size_t> sinks = find_sinks(first, end);
+    if (sinks.empty()) return;
+    Nodes best = make_order({}, sinks, sinks.size(), parts_);
+    const size_t size = best.size();
+    if (size <= kWorthOrdering) return append(best);
+
+    Nodes unloopable;
+    std::ranges::copy_if(best, std::back_inserter(unloopable),
+                         [&](Node node) { return !may_loop(insts_[node / parts_]); });
+    const size_t before_loop = make_order(unloopable, {}, 1, 1).size();
+    size_t least = count_traffic(best);
+    size_t looped = 0;
+    const size_t registers = plan_.machine.registers;
+    for (const size_t in_loop : {size_t{0}, size - before_loop}) {
+      if (in_loop && in_loop < kWorthLooping) continue;
+      // A loop is decoded once for all the parts.
+      least += in_loop / 2;
+      for (const size_t batch : {sinks.size(), registers / 2, registers / 4}) {
+        if (batch > sinks.size()) continue;
+        Nodes order = make_order(in_loop ? unloopable : Nodes(), sinks, batch, 1);
+        // Fewer chains at once hide less latency, so a clear gain is asked for.
+        const size_t traffic = count_traffic(order);
+        if (traffic + size / 16 >= least) continue;
+        least = traffic;
+        best = std::move(order);
+        looped = in_loop;
+      }
+    }
+    append(std::span(best).first(size - looped));
+    for (const Node node : std::span(best).last(looped)) {
+      is_placed_[node] = true;
+      if (node % parts_ == 0) turns_.push_back({&insts_[node / parts_], Turn::kEachPart});
+    }
+  }
+
+  void append(std::span<const Node> order) {
     for (const Node node : order) {
       is_placed_[node] = true;
       const Inst& inst = insts_[node / parts_];
