@@ -18,8 +18,8 @@ struct Machine;
 struct Step;
 using Handler = void (*)(Machine&, const Step&);
 
-// The commonest operations on words, which the dispatch loop does itself, in one line each.
-enum class Shortcut : uint8_t { None, Add, Sub, Mul, And, Or, Xor, Shl, ShrU, FAdd, FSub, FMul, FFma };
+// The commonest operations on words, which the dispatch loop does itself, in one line each. End is a terminator.
+enum class Shortcut : uint8_t { None, Add, Sub, Mul, And, Or, Xor, Shl, ShrU, FAdd, FSub, FMul, FFma, End };
 
 struct Step {
   Handler handler = nullptr;            // null for the commonest kind, which only calls `function`
@@ -31,12 +31,17 @@ struct Step {
   uint32_t first_operand = 0;      // in Program::operands: all of the operands, then all of the results
 };
 
+struct Sequence;
+
 struct Exit {
   std::vector<Step> moves;
   ir::BlockId to{};
+  const Sequence* for_all = nullptr;  // of that block
+  const Step* first_step = nullptr;   // of that sequence
 };
 
 struct Sequence {
+  ir::BlockId block{};
   std::vector<Step> steps;  // the last is the terminator
   std::vector<Exit> exits;
 };

@@ -60,6 +60,7 @@ void perform_quickly(Machine& m, const Step& step, void* to) {
   using Word = uint32_t;
   switch (step.shortcut) {
     case Shortcut::None: return perform(m, step);
+    case Shortcut::End: break;
     case Shortcut::Add: return on_words<Word>(m, step, to, [](Word a, Word b, const Word&) { return a + b; });
     case Shortcut::Sub: return on_words<Word>(m, step, to, [](Word a, Word b, const Word&) { return a - b; });
     case Shortcut::Mul: return on_words<Word>(m, step, to, [](Word a, Word b, const Word&) { return a * b; });
@@ -95,29 +96,53 @@ void perform_quickly(Machine& m, const Step& step, void* to) {
   throw exec::fault(Failure::Timeout);
 }
 
+// Returns the terminator.
+template <bool is_observed>
+const Step* run_steps(Machine& m, const Step* step) {
+  // Loads wait until the addresses of earlier stores are known, so each result's is worked out a step ahead.
+  for (void* to = m.at(step->places[0]); step->shortcut != Shortcut::End; ++step) {
+    void* const here = std::exchange(to, m.at(step[1].places[0]));
+    const bool is_seen = is_observed && (!step->is_arithmetic || m.warp.block->observer->wants_arithmetic);
+    is_seen ? perform_observed(m, *step) : perform_quickly(m, *step, here);
+  }
+  return step;
+}
+
+// The exit that all of a warp's live lanes take, unless they part, stop or suspend.
+const Exit* common_exit(const Machine& m, const Sequence& block, const Step& terminator) {
+  const ir::Op op = terminator.inst->op;
+  if (op == ir::Op::Jump) return block.exits.data();
+  if (op != ir::Op::Branch && op != ir::Op::ExitIf) return nullptr;
+  const Mask chosen = m.lanes & *m.at<Mask>(terminator.places[1]);
+  if (!chosen) return &block.exits.back();
+  return chosen == m.lanes && op == ir::Op::Branch ? block.exits.data() : nullptr;
+}
+
 template <bool is_observed>
 void run_lanes(Machine& m, ir::BlockId start) {
   exec::Block& state = *m.warp.block;
   Waiting waiting;
   for (Waiting::Group next{start, m.lanes}; next.lanes || !waiting.empty();) {
-    const auto [id, lanes] = next.lanes ? std::exchange(next, {}) : waiting.take();
-    const BlockSteps& choices = m.program.blocks[id];
-    const Sequence& block = !is_observed && lanes == m.warp.live ? choices.for_all : choices.for_some;
+    const auto [first, lanes] = next.lanes ? std::exchange(next, {}) : waiting.take();
+    const bool is_whole = !is_observed && lanes == m.warp.live;
+    const Sequence* block = is_whole ? &m.program.blocks[first].for_all : &m.program.blocks[first].for_some;
+    const Step* step = block->steps.data();
     m.lanes = lanes;
-    // Loads wait until the addresses of earlier stores are known, so each result's is worked out a step ahead.
-    const Step* step = block.steps.data();
-    void* to = m.at(step->places[0]);
-    for (const Step* terminator = &block.steps.back(); step != terminator; ++step) {
-      void* const here = std::exchange(to, m.at(step[1].places[0]));
-      const bool is_seen = is_observed && (!step->is_arithmetic || state.observer->wants_arithmetic);
-      is_seen ? perform_observed(m, *step) : perform_quickly(m, *step, here);
+    for (;;) {
+      step = run_steps<is_observed>(m, step);
+      const Exit* exit = is_whole ? common_exit(m, *block, *step) : nullptr;
+      if (!exit || state.stop->load(std::memory_order_relaxed)) break;
+      for (const Step& move : exit->moves) move.handler(m, move);
+      block = exit->for_all;
+      step = exit->first_step;
     }
+    const ir::BlockId id = block->block;
     const ir::Inst& last = *step->inst;
     if (is_observed) perform_observed(m, *step);
 
-    const auto leave = [&, id = id, lanes = lanes](size_t index, Mask leaving) __attribute__((always_inline)) {
+    const auto leave = [&, lanes = lanes](size_t index, Mask leaving) __attribute__((always_inline)) {
       if (!leaving) return;
-      const Exit& exit = block.exits[index];
+      const Exit& exit = block->exits[index];
       if (state.stop->load(std::memory_order_relaxed) && exit.to <= id) give_up(state, last);
       m.lanes = leaving;
       if (is_observed) state.observer->edge_taken(m.warp, leaving, m.program.function.blocks[id].edges[index]);
@@ -131,7 +156,7 @@ void run_lanes(Machine& m, ir::BlockId start) {
         leave(0, chosen);
         leave(1, lanes & ~chosen);
         break;
-      case ir::Op::Suspend: state.scheduler->park(m.warp, lanes, choices.point); break;
+      case ir::Op::Suspend: state.scheduler->park(m.warp, lanes, m.program.blocks[id].point); break;
       default: m.warp.live &= ~chosen; leave(0, lanes & ~chosen);
     }
   }

@@ -72,6 +72,12 @@ class Translator {
       program_.points.push_back({block.terminator().attribute.as<Wait>(), block.terminator().site});
       program_.resumptions.push_back(block.edges[0].to);
     }
+    for (BlockSteps& block : program_.blocks) {
+      for (Exit& exit : block.for_all.exits) {
+        exit.for_all = &program_.blocks[exit.to].for_all;
+        exit.first_step = exit.for_all->steps.data();
+      }
+    }
   }
 
  private:
@@ -132,7 +138,11 @@ class Translator {
         return step;
       }
     }
-    if (info(inst.op).effect != Effect::Terminates) step.handler = handler_of(function_, inst);
+    if (info(inst.op).effect == Effect::Terminates) {
+      step.shortcut = Shortcut::End;
+    } else {
+      step.handler = handler_of(function_, inst);
+    }
     return step;
   }
 
@@ -159,7 +169,7 @@ class Translator {
   // With all live lanes running, nobody's values need to be spared, and nobody waits at a loop's empty last block.
   Sequence translate_block(BlockId id, bool for_all) {
     const ir::Block& block = function_.blocks[id];
-    Sequence out;
+    Sequence out{.block = id};
     for_each_use(block, [&](Value value) { ++uses_left_[value]; });
     const auto finish_use = [&](Value value) {
       --uses_left_[value];
