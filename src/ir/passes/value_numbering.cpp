@@ -74,6 +74,10 @@ Value ValueNumbering::make(Op op, Type type, std::initializer_list<Value> args, 
 }
 
 Value ValueNumbering::make(Expression e) {
+  // Arithmetic cannot tell NaNs apart. What could may have been folded away since they were made canonical.
+  for (Value& arg : std::span(e.args.data(), e.op >= Op::FAdd && e.op <= Op::FRound ? e.arity : 0)) {
+    if (expression(arg).op == Op::FCanonical) arg = expression(arg).args[0];
+  }
   const auto rank = [&](Value value) { return std::pair(function.is_constant(value), value); };
   if (commutes(e.op) && rank(e.args[1]) < rank(e.args[0])) std::swap(e.args[0], e.args[1]);
   const std::span args(e.args.data(), e.arity);
