@@ -152,6 +152,8 @@ Values pack(Emitter& e, Values pieces, unsigned length);
 // For each list, the vector of the elements that it names, counted through all the sources. No list is longer than a
 // source, and -1 is any element.
 Values rearrange(Emitter& e, llvm::ArrayRef<llvm::Value*> sources, const std::vector<std::vector<int>>& wanted);
+// The same for lists that are a power of two long. Short ones share a shuffle, and are cut out of its result.
+Values rearrange_pieces(Emitter& e, llvm::ArrayRef<llvm::Value*> sources, const std::vector<std::vector<int>>& wanted);
 // Transposes the low halves of four vectors of eight, and their high halves. AVX2 shuffles quickly only within halves.
 Values transpose_halves(Emitter& e, const Values& rows);
 

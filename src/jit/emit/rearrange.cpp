@@ -1,3 +1,5 @@
+#include <llvm/Analysis/VectorUtils.h>
+
 #include <algorithm>
 #include <bit>
 #include <numeric>
@@ -85,6 +87,25 @@ Values rearrange(Emitter& e, llvm::ArrayRef<Value*> sources, const std::vector<L
     results.push_back(e.CreateShuffleVector(operand(0), operand(1), orders[i]));
   }
   return results;
+}
+
+Values rearrange_pieces(Emitter& e, llvm::ArrayRef<Value*> sources, const std::vector<List>& wanted) {
+  const size_t length = length_of(sources[0]);
+  const size_t size = wanted[0].size();
+  const bool are_alike = std::ranges::all_of(wanted, [&](const List& list) { return list.size() == size; });
+  if (!are_alike || size == 1 || size == length) return rearrange(e, sources, wanted);
+  std::vector<List> joined((wanted.size() * size - 1) / length + 1, List(length, -1));
+  for (size_t at = 0; at < wanted.size() * size; ++at) joined[at / length][at % length] = wanted[at / size][at % size];
+  Values pieces;
+  for (Value* whole : rearrange(e, sources, joined)) {
+    // The fence makes no code, but keeps LLVM from shuffling each piece by itself after all.
+    auto* reals = llvm::FixedVectorType::get(e.getFloatTy(), whole->getType()->getPrimitiveSizeInBits() / 32);
+    whole = e.CreateBitCast(e.CreateArithmeticFence(e.CreateBitCast(whole, reals), reals),
+                            reals->getNumElements() == length ? reals : whole->getType());
+    for (unsigned first = 0; first < length && pieces.size() < wanted.size(); first += size)
+      pieces.push_back(e.CreateShuffleVector(whole, llvm::createSequentialMask(first, size, 0)));
+  }
+  return pieces;
 }
 
 Values transpose_halves(Emitter& e, const Values& rows) {

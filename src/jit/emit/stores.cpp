@@ -201,7 +201,7 @@ class Storer : AccessPart {
       return scatter(parts, e.getInt64(UINT64_MAX >> (64 - parts.size() * e.lanes)));
     std::vector<std::vector<int>> wanted;
     for (const Piece& piece : pieces) wanted.push_back(piece.elements);
-    const Values data = rearrange(e, packed(parts), wanted);
+    const Values data = rearrange_pieces(e, packed(parts), wanted);
     for (size_t i = 0; i < pieces.size(); ++i) {
       llvm::SmallVector<llvm::Constant*, 64> is_written;
       for (const int each : wanted[i]) is_written.push_back(e.getInt1(each >= 0));
