@@ -19,7 +19,7 @@ struct Step;
 using Handler = void (*)(Machine&, const Step&);
 
 // The commonest operations on words, which the dispatch loop does itself, in one line each. End is a terminator.
-enum class Shortcut : uint8_t { None, Add, Sub, Mul, And, Or, Xor, Shl, ShrU, FAdd, FSub, FMul, FFma, End };
+enum class Shortcut : uint8_t { None, Add, Sub, Mul, And, Or, Xor, Shl, ShrU, FAdd, FSub, FMul, FFma, Mad, End };
 
 struct Step {
   Handler handler = nullptr;            // null for the commonest kind, which only calls `function`

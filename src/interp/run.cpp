@@ -52,7 +52,7 @@ void on_words(const Machine& m, const Step& step, void* to, Operation operation)
   const T* b = m.at<T>(step.places[2]);
   const T* c = m.at<T>(step.places[3]);
 #pragma GCC ivdep
-#pragma GCC unroll 1
+#pragma GCC unroll 4  // after vectorising
   for (unsigned lane = 0; lane < ir::kWarpSize; ++lane) results[lane] = operation(a[lane], b[lane], c[lane]);
 }
 
@@ -61,6 +61,7 @@ void perform_quickly(Machine& m, const Step& step, void* to) {
   switch (step.shortcut) {
     case Shortcut::None: return perform(m, step);
     case Shortcut::End: break;
+    case Shortcut::Mad: return on_words<Word>(m, step, to, [](Word a, Word b, Word c) { return a * b + c; });
     case Shortcut::Add: return on_words<Word>(m, step, to, [](Word a, Word b, const Word&) { return a + b; });
     case Shortcut::Sub: return on_words<Word>(m, step, to, [](Word a, Word b, const Word&) { return a - b; });
     case Shortcut::Mul: return on_words<Word>(m, step, to, [](Word a, Word b, const Word&) { return a * b; });

@@ -146,6 +146,21 @@ class Translator {
     return step;
   }
 
+  // Makes one step of the last two, if they add to a product that nothing else wants.
+  void fuse_product(std::vector<Step>& steps) const {
+    if (steps.size() < 2 || steps.back().shortcut != Shortcut::Add) return;
+    const Step sum = steps.back();
+    Step& product = steps[steps.size() - 2];
+    if (product.shortcut != Shortcut::Mul) return;
+    const Value value = product.inst->result();
+    const bool is_first = sum.inst->args[0] == value;
+    if (is_first == (sum.inst->args[1] == value) || uses_left_[value] > 1 || homes_[value] != kNowhere) return;
+    product.shortcut = Shortcut::Mad;
+    product.places[0] = sum.places[0];
+    product.places[3] = sum.places[is_first ? 2 : 1];
+    steps.pop_back();
+  }
+
   Exit make_exit(const Edge& edge) {
     Exit exit{.to = edge.to};
     const std::vector<Value>& params = function_.blocks[edge.to].params;
@@ -178,6 +193,7 @@ class Translator {
     for (const Inst& inst : block.insts) {
       const bool writes_home = for_all && info(inst.op).effect <= Effect::Pure;
       out.steps.push_back(make_step(inst, writes_home));
+      if (for_all) fuse_product(out.steps);
       if (&inst == &block.terminator()) {
         for (const Edge& edge : block.edges) {
           const ir::Block& next = function_.blocks[edge.to];
