@@ -1,12 +1,58 @@
+#include <algorithm>
 #include <map>
 
+#include "ir/known_bits.hpp"
 #include "ir/rewrite.hpp"
 #include "jit/passes/accesses.hpp"
 #include "jit/passes/passes.hpp"
 
 namespace softwarp::jit {
+namespace {
 
 using namespace ir;
+
+// Looks through loops that step a pointer by whole elements, since its start is often the same in all lanes.
+class Alignments {
+ public:
+  Alignments(const Function& function, const AddressParts& parts)
+      : parts_(parts), ones_(possible_ones(function)), arriving_(function.value_count()) {
+    for (const Block& block : function.blocks) {
+      for (const Edge& edge : block.edges) {
+        for (size_t i = 0; i < edge.args.size(); ++i)
+          arriving_[function.blocks[edge.to].params[i]].push_back(edge.args[i]);
+      }
+    }
+  }
+
+  // A value that has the same low bits.
+  Value origin(Value address, uint64_t low_bits) const {
+    constexpr size_t kMaxSteps = 32;
+    std::vector<Value> seen{address};
+    std::optional<Value> found;
+    const auto follow = [&](Value value) {
+      if (std::ranges::find(seen, value) == seen.end()) seen.push_back(value);
+    };
+    for (size_t i = 0; i < seen.size(); ++i) {
+      const auto [op, a, b] = parts_.of(seen[i]);
+      if (op == Op::Add && !(ones_[a] & low_bits && ones_[b] & low_bits)) {
+        follow(ones_[b] & low_bits ? b : a);
+      } else if (!arriving_[seen[i]].empty()) {
+        std::ranges::for_each(arriving_[seen[i]], follow);
+      } else if (std::exchange(found, seen[i])) {
+        return address;
+      }
+      if (seen.size() > kMaxSteps) return address;
+    }
+    return found.value_or(address);
+  }
+
+ private:
+  const AddressParts& parts_;
+  std::vector<uint64_t> ones_;
+  std::vector<std::vector<Value>> arriving_;
+};
+
+}  // namespace
 
 void check_accesses(Function& function) {
   // Local accesses from one root, in one block and under one predicate, share a check of their whole reach.
@@ -28,11 +74,14 @@ void check_accesses(Function& function) {
     }
   }
 
+  const Alignments alignments(function, parts);
   rewrite(function, [&](Rewriter& b, const Inst& inst) {
     if (!is_access(inst) || inst.attribute.as<Access>().internal) return false;
     const Value predicate = inst.args[0];
     const Value address = inst.args[1];
-    b.trap_if(b.bit_and(predicate, b.ne(b.bit_and(address, size_of(inst) - 1), 0U)), Failure::MisalignedAddress);
+    const uint64_t low_bits = size_of(inst) - 1;
+    const Value excess = b.bit_and(alignments.origin(address, low_bits), low_bits);
+    b.trap_if(b.bit_and(predicate, b.ne(excess, 0U)), Failure::MisalignedAddress);
     const Value root = parts.split(address).first;
     const auto reach = is_local(inst) ? reaches.extract({b.block(), root, predicate}) : decltype(reaches)::node_type();
     if (!reach) return false;
