@@ -27,6 +27,18 @@ FAULTS = {
     "misaligned shared": (SHARED + "add.u32 r0, r0, t;", "st.shared.u16 [r0], t;", MISALIGNED, "misaligned"),
     "misaligned local": (LOCAL, "st.local.u32 [d0+1], t;", MISALIGNED, "misaligned"),
     "shared overrun": (SHARED + "mad.lo.u32 r0, t, 64, r0;", "st.shared.u32 [r0], t;", ILLEGAL_ADDRESS, "address"),
+    "misaligned shared atomic": (
+        SHARED + "setp.eq.u32 p, t, 29; @p add.u32 r0, r0, 2;",
+        "red.shared.add.u32 [r0], 1;",
+        MISALIGNED,
+        "misaligned",
+    ),
+    "shared atomic overrun": (
+        SHARED + "mad.lo.u32 r0, t, 64, r0;",
+        "red.shared.add.u32 [r0], 1;",
+        ILLEGAL_ADDRESS,
+        "address",
+    ),
     "local overrun": (
         LOCAL + "mad.wide.u32 d0, t, 4096, d0;",
         "st.local.u32 [d0], t;",

@@ -98,6 +98,12 @@ Value* Emitter::part(ir::Value value, unsigned part) {
   return known = known ? known : splat(scalar(value));
 }
 
+void Emitter::have_operands(const ir::Inst& inst) {
+  for (const ir::Value arg : inst.args) {
+    for (unsigned p = 0; p < parts; ++p) part(arg, p);
+  }
+}
+
 void Emitter::define(ir::Value value, unsigned part, Value* computed) {
   state(value).parts[part] = computed;
   if (!is_in_memory(value) && !plan.leaves_block[value]) return;
@@ -215,11 +221,12 @@ Value* Emitter::make_free(const ir::Inst& inst, unsigned part) {
 
 Value* Emitter::to_lanes(Value* bits, unsigned part) {
   if (is_true(bits)) return splat(getTrue());
-  if (!plan.machine.has_avx512) {
-    Value* to_signs = constants(getInt32Ty(), [&](unsigned lane) { return 31 - part * lanes - lane; });
-    return CreateIsNeg(CreateShl(splat(CreateZExt(bits, getInt32Ty())), to_signs));
-  }
-  return CreateBitCast(CreateTrunc(CreateLShr(bits, uint64_t{part} * lanes), getIntNTy(lanes)), vector(getInt1Ty()));
+  Value* own = CreateTrunc(CreateLShr(bits, uint64_t{part} * lanes), getIntNTy(lanes));
+  if (plan.machine.has_avx512) return CreateBitCast(own, vector(getInt1Ty()));
+  Value* to_signs = constants(getInt32Ty(), [&](unsigned lane) { return 31 - part * lanes - lane; });
+  Value* chosen = CreateIsNeg(CreateShl(splat(CreateZExt(bits, getInt32Ty())), to_signs));
+  bits_behind_[chosen] = own;
+  return chosen;
 }
 
 // Left to itself, LLVM packs an AVX2 mask down to bytes first.
@@ -228,6 +235,7 @@ Value* Emitter::to_bits(Value* chosen) {
     return CreateSExt(constant->getSplatValue(), getIntNTy(lanes));
   }
   if (plan.machine.has_avx512) return CreateBitCast(chosen, getIntNTy(lanes));
+  if (Value* bits = bits_behind_.lookup(chosen)) return bits;
   Value* words = as_real(CreateSExt(chosen, vector(getInt32Ty())));
   return CreateTrunc(CreateIntrinsic(llvm::Intrinsic::x86_avx_movmsk_ps_256, {}, {words}), getIntNTy(lanes));
 }
@@ -269,6 +277,10 @@ void Emitter::store_lanes(ir::Value value, Value* to) {
     // Volatile, or LLVM stores the halves of a vector as it finds them, and the callee's load has to wait.
     CreateAlignedStore(each, at(to, int64_t{p} * bytes), llvm::Align(1), true);
   }
+}
+
+void Emitter::pass_operands(const ir::Inst& inst, size_t first) {
+  for (size_t i = first; i < inst.args.size(); ++i) store_lanes(inst.args[i], scratch(i - first));
 }
 
 Values Emitter::load_lanes(ir::Type type, Value* from) {

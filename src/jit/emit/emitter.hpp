@@ -48,6 +48,7 @@ class Emitter : public llvm::IRBuilder<> {
   void start_block(ir::BlockId id, llvm::Value* running);
   llvm::Value* scalar(ir::Value value) { return fetch(value, 0); }
   llvm::Value* part(ir::Value value, unsigned part);
+  void have_operands(const ir::Inst& inst);
   bool has_made(ir::Value value, unsigned part) { return state(value).parts[part]; }
   void define(ir::Value value, unsigned part, llvm::Value* computed);
   // Defines all parts as lying in an array, which must stay as it is until the value's last use in the block.
@@ -78,6 +79,8 @@ class Emitter : public llvm::IRBuilder<> {
   llvm::Value* zeros() const { return zeros_; }
   llvm::Value* table_entry(unsigned table, ir::Type type, llvm::Value* lane, bool as_vector);
   void store_lanes(ir::Value value, llvm::Value* to);
+  // To the scratch values, from operand number `first` on.
+  void pass_operands(const ir::Inst& inst, size_t first);
   Values load_lanes(ir::Type type, llvm::Value* from);
 
   // Control.
@@ -126,6 +129,7 @@ class Emitter : public llvm::IRBuilder<> {
   llvm::Value* round_ = nullptr;
   llvm::Value* mask_ = nullptr;
   Values mask_parts_;
+  llvm::DenseMap<llvm::Value*, llvm::Value*> bits_behind_;  // for what to_lanes has made
   llvm::Value* scratch_ = nullptr;
   llvm::Value* zeros_ = nullptr;
   llvm::PHINode* fault_ = nullptr;  // the site and the failure
@@ -140,6 +144,7 @@ void emit_load(Emitter& e, const ir::Inst& inst, unsigned part);
 void emit_store(Emitter& e, const ir::Inst& inst);
 void emit_permute(Emitter& e, const ir::Inst& inst, unsigned part);
 void emit_mma(Emitter& e, const ir::Inst& inst, unsigned part);
+void emit_atomic(Emitter& e, const ir::Inst& inst);
 // All the rest, each for the whole warp.
 void emit_warp_wide(Emitter& e, const ir::Inst& inst);
 

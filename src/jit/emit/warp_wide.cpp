@@ -28,11 +28,6 @@ Value* permute_by(Emitter& e, const Values& parts, Value* sources) {
                         e.CreateSelect(has_bit(3), from(1), from(0)));
 }
 
-// Operands go to the scratch values from the first on.
-void pass(Emitter& e, const ir::Inst& inst, size_t first) {
-  for (size_t i = first; i < inst.args.size(); ++i) e.store_lanes(inst.args[i], e.scratch(i - first));
-}
-
 void receive(Emitter& e, ir::Value value, Value* from) {
   const ir::Type type = e.function.type(value);
   if (e.plan.is_uniform[value]) return e.define(value, 0, e.read(e.integer(type), from));
@@ -42,17 +37,14 @@ void receive(Emitter& e, ir::Value value, Value* from) {
 
 void call_lane_function(Emitter& e, const ir::Inst& inst) {
   Value* function = e.address_of({Callee::LaneFunction, ir::Attribute(ir::lane_operation(e.function, inst)).bits()});
-  pass(e, inst, 0);
+  e.pass_operands(inst, 0);
   e.call(Import::Lanewise, {function, e.getInt32(ir::control_word(e.plan.flushes, ir::rounding(inst))), e.scratch(0)});
   receive(e, inst.result(), e.scratch(3));
 }
 
 void call_routine(Emitter& e, const ir::Inst& inst) {
   Value* lanes = e.active_bits(inst.args[0]);
-  // They are stored in a branch, so they must be at hand before it.
-  for (const ir::Value arg : inst.args) {
-    for (unsigned p = 0; p < e.parts; ++p) e.part(arg, p);
-  }
+  e.have_operands(inst);
   const auto skip = [&] {
     Values zeros;
     for (unsigned i = 0; i < inst.result_count; ++i)
@@ -61,7 +53,7 @@ void call_routine(Emitter& e, const ir::Inst& inst) {
   };
   const auto run = [&] {
     const unsigned first_result = inst.args.size();
-    pass(e, inst, 1);
+    e.pass_operands(inst, 1);
     e.note_site(inst.site, true);
     e.call(Import::Routine, {e.warp, e.getInt64(inst.attribute.bits()), lanes, e.scratch(0), e.scratch(first_result),
                              e.getInt32(inst.result_count)});
@@ -76,7 +68,7 @@ void call_routine(Emitter& e, const ir::Inst& inst) {
 }
 
 void combine(Emitter& e, const ir::Inst& inst) {
-  pass(e, inst, 0);
+  e.pass_operands(inst, 0);
   e.call(Import::Combine, {e.getInt64(inst.attribute.bits()), e.getInt1(e.function.type(inst.args[1]) == ir::Type::B64),
                            e.mask(), e.scratch(0)});
   Value* first = e.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, e.mask(), e.getTrue());
@@ -173,13 +165,9 @@ void emit_permute(Emitter& e, const ir::Inst& inst, unsigned part) {
 
 void emit_warp_wide(Emitter& e, const ir::Inst& inst) {
   switch (inst.op) {
-    case Op::Atomic:
-      pass(e, inst, 1);
-      e.note_site(inst.site, true);
-      e.call(Import::Atomic, {e.warp, e.getInt64(inst.attribute.bits()), e.active_bits(inst.args[0]), e.scratch(0)});
-      return receive(e, inst.result(), e.scratch(3));
+    case Op::Atomic: return emit_atomic(e, inst);
     case Op::Mma:
-      pass(e, inst, 0);
+      e.pass_operands(inst, 0);
       e.call(Import::Mma, {e.getInt64(inst.attribute.bits()), e.scratch(0), e.scratch(inst.args.size())});
       for (unsigned i = 0; i < inst.result_count; ++i) receive(e, inst.result(i), e.scratch(inst.args.size() + i));
       return;
