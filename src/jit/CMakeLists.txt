@@ -11,5 +11,5 @@ target_link_options(softwarp_jit INTERFACE
   LINKER:--build-id LINKER:--gc-sections LINKER:--as-needed)
 
 # This code only describes other code, and LLVM's headers make it slow to optimise.
-file(GLOB describers emit/*.cpp backend.cpp loader.cpp promote_cells.cpp widen_predicates.cpp)
+file(GLOB describers emit/*.cpp backend.cpp loader.cpp promote_cells.cpp sink_addresses.cpp widen_predicates.cpp)
 set_source_files_properties(${describers} PROPERTIES COMPILE_OPTIONS "-O1")

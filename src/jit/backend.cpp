@@ -123,6 +123,7 @@ std::string generate(const Plan& plan, Output output) {
   llvm::legacy::PassManager sharing;
   sharing.add(llvm::createEarlyCSEPass());
   sharing.run(module);
+  sink_addresses(kernel);
   if (!plan.machine.has_avx512) widen_predicates(kernel);
 
   // The good register allocator, and the passes on loops, take more than linear time.
