@@ -1,4 +1,5 @@
 // A store writes exactly the bytes that active lanes name. Of lanes that name the same, the last wins.
+#include <algorithm>
 #include <bit>
 #include <map>
 #include <span>
@@ -39,6 +40,27 @@ class Storer : AccessPart {
     fence_if_ordered();
   }
 
+  // Whether a test for the whole warp would save one for each part.
+  bool tests_lanes() const {
+    return !e.plan.machine.has_avx512 && count == 1 && has_stride(bytes) && !is_in_own_row() &&
+           !Emitter::is_true(active);
+  }
+
+  // With a test for each part, LLVM would also put off each part's arithmetic until its own test.
+  static void run_contiguous(std::span<Storer> parts, Value* lanes) {
+    Emitter& e = parts[0].e;
+    const auto each = [&](Way way) {
+      for (Storer& part : parts) (part.*way)();
+      return Values();
+    };
+    parts[0].fence_if_ordered();
+    for (const Storer& part : parts) part.prefetch();
+    e.either(
+        e.CreateICmpEQ(lanes, e.getInt32(exec::kAllLanes)), Odds::Likely, [&] { return each(&Storer::store_whole); },
+        [&] { return each(e.plan.is_large ? &Storer::store_masked : &Storer::store_contiguous); });
+    parts[0].fence_if_ordered();
+  }
+
   // Lanes of different parts are often neighbours in memory, and one test for all the parts makes less code.
   static void run_together(std::span<Storer> parts, Value* lanes) {
     Emitter& e = parts[0].e;
@@ -69,14 +91,29 @@ class Storer : AccessPart {
     can_mask() ? void(e.CreateMaskedStore(values_[0], first_pointer(), Align(1), active)) : store_in_turn();
   }
 
+  void store_blended() {
+    Value* old = e.read(e.vector(element), first_pointer());
+    e.CreateAlignedStore(e.CreateSelect(active, values_[0], old), first_pointer(), Align(1));
+  }
+
+  // No other processor sees shared memory, so there the other lanes' bytes may be written back, if they exist.
+  Value* lies_in_shared() const {
+    if (layout.access.space != ir::Space::Shared) return e.getFalse();
+    const auto field = [&](llvm::Type* type, size_t offset) { return e.read(type, e.block, int64_t(offset)); };
+    Value* first = e.CreatePtrDiff(e.getInt8Ty(), first_pointer(), field(e.getPtrTy(), offsetof(exec::Block, shared)));
+    Value* size = e.CreateZExt(field(e.getInt32Ty(), offsetof(exec::Block, shared_bytes)), e.getInt64Ty());
+    return e.CreateAnd(e.CreateIsNotNeg(first),
+                       e.CreateICmpSLE(first, e.CreateSub(size, e.getInt64(size_t{e.lanes} * bytes))));
+  }
+
   // AVX2's masked stores are slow on many processors.
+  void store_partial() { choose(lies_in_shared(), Odds::Likely, &Storer::store_blended, &Storer::store_masked); }
+
   void store_contiguous() {
     if (Emitter::is_true(active)) return store_whole();
     if (e.plan.machine.has_avx512) return store_masked();
-    if (is_in_own_row()) {
-      values_[0] = e.CreateSelect(active, values_[0], e.read(e.vector(element), first_pointer()));
-      return store_whole();
-    }
+    if (is_in_own_row()) return store_blended();
+    if (layout.access.space == ir::Space::Shared && !e.plan.is_large) return store_partial();
     choose(e.all(active), Odds::Likely, &Storer::store_whole, &Storer::store_masked);
   }
 
@@ -221,6 +258,8 @@ void emit_store(Emitter& e, const ir::Inst& inst) {
   std::vector<Storer> parts;
   for (unsigned part = 0; part < e.parts; ++part) parts.emplace_back(e, inst, part);
   if (parts[0].is_scattered()) return Storer::run_together(parts, e.active_bits(inst.args[0]));
+  if (std::ranges::all_of(parts, &Storer::tests_lanes))
+    return Storer::run_contiguous(parts, e.active_bits(inst.args[0]));
   for (Storer& part : parts) part.run();
 }
 
