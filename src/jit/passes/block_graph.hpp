@@ -66,5 +66,7 @@ class BlockGraph {
 
 // How often a vector would be loaded or spilled, if registers held those that are needed soonest.
 size_t count_traffic(const BlockGraph& graph, const Nodes& order);
+// For how many cycles a processor that looks only so far ahead would find nothing ready to do.
+size_t count_stalls(const BlockGraph& graph, const Nodes& order);
 
 }  // namespace softwarp::jit

@@ -1,5 +1,6 @@
 // PTX is ordered for a GPU's 255 registers. Between the instructions that must stay in place, this finds an order that
-// suits the CPU's 16 or 32: as written, a part at a time, or a few results at a time, whichever would spill least.
+// suits the CPU's 16 or 32: as written, a part at a time, or a few results at a time, whichever would spill and stall
+// least.
 #include <algorithm>
 #include <functional>
 #include <span>
@@ -96,7 +97,9 @@ class Scheduler : BlockGraph {
     if (size <= kWorthOrdering) return best;
 
     // What is written out in full must be decoded in full.
-    const auto cost = [&](const Order& order) { return count_traffic(*this, order.nodes) + (size - order.looped) / 2; };
+    const auto cost = [&](const Order& order) {
+      return count_traffic(*this, order.nodes) + count_stalls(*this, order.nodes) + (size - order.looped) / 2;
+    };
     best.cost = cost(best);
     Nodes unloopable;
     std::ranges::copy_if(best.nodes, std::back_inserter(unloopable),

@@ -1,3 +1,4 @@
+// What an order of a block's nodes would cost, on a rough model of the processor.
 #include <algorithm>
 #include <unordered_map>
 #include <utility>
@@ -87,7 +88,32 @@ class TrafficCounter {
   size_t traffic_ = 0;
 };
 
+// In cycles, roughly.
+size_t latency(const Inst& inst) {
+  if (inst.op == Op::FDiv || inst.op == Op::FSqrt) return 12;
+  if (inst.op == Op::Mul || inst.op == Op::LoadLanes || (inst.op >= Op::FAdd && inst.op <= Op::FRound)) return 4;
+  return inst.op == Op::Select || inst.op >= Op::FFlush ? 2 : 1;
+}
+
 }  // namespace
+
+size_t count_stalls(const BlockGraph& graph, const Nodes& order) {
+  constexpr size_t kLookahead = 40;  // operations
+  constexpr size_t kWidth = 3;       // operations in a cycle
+  std::unordered_map<Node, size_t> ends;
+  std::vector<size_t> starts;
+  size_t clock = 0;
+  for (const Node node : order) {
+    if (!graph.is_split(graph.inst_of(node))) continue;
+    clock = std::max(clock + 1, starts.size() < kLookahead ? 0 : starts[starts.size() - kLookahead]);
+    size_t& start = starts.emplace_back(clock);
+    graph.for_each_operand(node, [&](Value value, unsigned part) {
+      if (graph.is_local(value)) start = std::max(start, ends[graph.node_of(graph.index_of(value), part)]);
+    });
+    ends[node] = start + kWidth * latency(graph.inst_of(node));
+  }
+  return (clock - starts.size()) / kWidth;
+}
 
 size_t count_traffic(const BlockGraph& graph, const Nodes& order) { return TrafficCounter(graph).run(order); }
 
