@@ -21,7 +21,7 @@ def rounds(w: Writer) -> Iterator[None]:
         w.emit("barrier.sync", 0)
     if w.chance(0.7):
         w.emit("add.u32", counter, counter, 1)
-        w.emit("bra", top, guard=w.make("p", "setp.lt.u32", counter, "%three"))
+        w.emit("bra", top, guard=w.make("p", "setp.lt.u32", counter, w.pick(3, "%three")))
 
 
 def factors(w: Writer, kind: str) -> Iterator[str]:
@@ -43,7 +43,7 @@ def outer_products(w: Writer) -> None:
     left, right, chosen = factors(w, kind), factors(w, kind), condition(w)
     with rounds(w):
         first = w.make(kind, f"mov.{WORDS[kind]}", sums[0])
-        for _ in range(w.pick(8, 12)):
+        for _ in range(w.pick(2, 8, 12)):
             a, b = [next(left) for _ in range(rows)], [next(right) for _ in range(columns)]
             for at, each in enumerate(sums):
                 w.emit(step, each, a[at // columns], b[at % columns], each, guard=chosen if w.chance(0.05) else None)

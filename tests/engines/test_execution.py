@@ -1,5 +1,7 @@
 """What neither the recorded cases nor random kernels reach."""
 
+import operator
+
 import numpy as np
 import pytest
 
@@ -174,3 +176,31 @@ def test_mma_on_bytes_is_exact_where_16_bit_sums_would_overflow(run, a):
             {{r2, r3, r4, r5}}, {{r0, r0, r0, r0}}, {{r1, r1}}, {{t, t, t, t}};
         mad.wide.u32 d0, t, 16, data; st.global.v4.u32 [d0], {{r2, r3, r4, r5}};""")
     assert (result.data[:128].view(np.int32).reshape(32, 4) == 32 * a * np.tile([-128, 127], 2) + LANES[:, None]).all()
+
+
+@pytest.mark.parametrize("type", ["s32", "u32", "s64", "u64"])
+@pytest.mark.parametrize("order", ["lt", "le", "gt", "ge"])
+def test_a_bounds_test_holds_for_each_lane_where_the_index_wraps(run, type, order):
+    """The index passes the bound in the second warp, and wraps in the third. Those that stay meet at a barrier."""
+    width, r = int(type[1:]), "r" if "32" in type else "d"
+    first = 2 ** (width - (type[0] == "s")) - 80
+    result = run(
+        f"""ld.global.{type} {r}0, [data+4096]; add.{type} {r}0, {r}0, {first}; cvt.{type}.u32 {r}1, t;
+        add.{type} {r}1, {r}1, {r}0; add.{type} {r}2, {r}0, 40; setp.{order}.{type} p, {r}1, {r}2; @p ret;
+        st.global.u32 [mine], 1; barrier.sync 0; xor.b32 r3, t, 127; mad.wide.u32 d3, r3, 4, data;
+        ld.global.u32 r4, [d3]; add.u32 r4, r4, 1; st.global.u32 [mine+512], r4;""",
+        block=128,
+    )
+    index = (np.arange(128).astype(f"u{width // 8}") + np.array(first, f"u{width // 8}")).view(
+        f"{'i' if type[0] == 's' else 'u'}{width // 8}"
+    )
+    stays = ~getattr(operator, order)(index, index[40])
+    assert list(result.data[:256]) == [*stays, *(stays * (1 + stays[::-1]))]
+
+
+def test_lanes_that_do_not_store_may_point_past_shared_memory(run):
+    result = run(""".shared .b32 box[256]; mad.lo.u32 r0, t, 4, box+1012; ld.global.u32 r1, [data+4096];
+        add.u32 r1, r1, 3; setp.lt.u32 p, t, r1; st.shared.u32 [r0+-128], 9; @p st.shared.u32 [r0], t;
+        @p st.shared.u32 [r0+-128], 7; bar.sync 0; ld.shared.u32 r2, [r0+-116]; st.global.u32 [mine], r2;
+        ld.shared.u32 r2, [r0+-128]; st.global.u32 [mine+128], r2;""")
+    assert list(result.data[:64]) == [9] * 29 + [0, 1, 2] + [7] * 3 + [9] * 29

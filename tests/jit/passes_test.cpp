@@ -26,9 +26,46 @@ TEST(JitPasses, GiveWhatTheCasesSay) {
       {"settle_flushing", on_kernel<settle_flushing>},
       {"merge_loads", with_analysis<merge_loads>},
       {"count_rounds", with_analysis<count_rounds>},
+      {"shortcut_branches", with_analysis<shortcut_branches>},
       {"scalarize", with_analysis<scalarize>},
       {"simplify", [](Unit& unit) { ir::simplify(unit.functions[0], {.keeps_blocks = true}); }},
   });
+}
+
+// Multiplies each of sixteen values by the next, in every round.
+Unit crowded_loop(const std::string& rounds) {
+  std::string starts, params, body, results, stores;
+  for (int i = 0; i < 16; ++i) {
+    starts += ", %start";
+    params += fmt::format(", %v{}:b32", i);
+    body += fmt::format("%w{0}:b32 = mul %v{0}, %v{1}\n", i, (i + 1) % 16);
+    results += fmt::format(", %w{}", i);
+    stores += fmt::format("store.shared.bytes4 1:b1, {}:b32, %w{}\n", 4 * i, i);
+  }
+  return ir::parse(fmt::format(R"(function kernel
+      b0:
+        %start:b32 = param.bytes4
+        jump b1(0:b32{})
+      b1(%i:b32{}):
+        {}%next:b32 = add %i, 1:b32
+        %goes_on:b1 = lt_u %next, {}
+        branch %goes_on, b2, b3
+      b2:
+        jump b1(%next{})
+      b3:
+        {}exit)",
+                               starts, params, body, rounds, results, stores));
+}
+
+TEST(JitPasses, UnrollOnlyALoopWhoseRoundsAreFewAndKnown) {
+  for (const char* rounds : {"%start", "1000:b32"}) EXPECT_FALSE(unroll_loops(crowded_loop(rounds).functions[0]));
+  Unit unit = crowded_loop("5:b32");
+  ir::Function& kernel = unit.functions[0];
+  ASSERT_TRUE(unroll_loops(kernel));
+  ir::simplify(kernel);
+  ASSERT_EQ(kernel.blocks.size(), 1);
+  // The sixteen are equal in each round.
+  EXPECT_EQ(std::ranges::count(kernel.blocks[0].insts, ir::Op::Mul, &ir::Inst::op), 5);
 }
 
 // A loop whose header is b1, with a counter that is its exit's parameter too.

@@ -7,6 +7,12 @@
 
 namespace softwarp::jit {
 
+inline size_t count_instructions(const ir::Function& function) {
+  size_t count = 0;
+  for (const ir::Block& block : function.blocks) count += block.insts.size();
+  return count;
+}
+
 // Makes constants and tables of what the specialization fixes.
 void specialize(ir::Function& function, const Specialization& specialization);
 
@@ -18,6 +24,10 @@ void interleave_locals(ir::Function& function);
 
 // Computes, for every thread of the block, all that depends on its index alone.
 void tabulate(ir::Function& function);
+
+// Writes out a short counted loop that carries more values than registers hold, so that the scheduler can take a few of
+// them at a time through all its rounds. Says whether it did, which leaves the blocks out of order.
+bool unroll_loops(ir::Function& function);
 
 // Strands merge only if their scalars are equal, and for an .aligned instruction they must. Those that a polling loop
 // parts run the same code at different times, so in a kernel with both, what they then read is made a vector.
@@ -34,6 +44,10 @@ void keep_memory_order(ir::Function& function, const Analysis& analysis);
 
 // A pointer with no shape, which a loop advances by a constant, becomes its start plus a multiple of a uniform count.
 void count_rounds(ir::Function& function, const Analysis& analysis);
+
+// Before a branch on bounds, tests in scalar code whether all lanes go one way, as nearly all warps' do.
+// In a short kernel, warps that get past its first exit whole go on in a copy of the rest.
+void shortcut_branches(ir::Function& function, const Analysis& analysis);
 
 // Computes uniform values once for the warp, and gives each access a Layout, from as few scalars as its shape allows.
 // Returns the parameters that are scalars now.

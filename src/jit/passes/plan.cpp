@@ -69,11 +69,12 @@ Plan plan_kernel(Function kernel, const Specialization& specialization, Machine 
   check_accesses(function);
   interleave_locals(function);
   specialize(function, specialization);
+  tabulate(function);
+  simplify(function);
+  if (unroll_loops(function)) simplify(function);
   // A settled branch can leave more that depends on the thread alone.
-  for (int round = 0; round < 2; ++round) {
-    tabulate(function);
-    simplify(function);
-  }
+  tabulate(function);
+  simplify(function);
   let_strands_merge(function, specialization);
 
   close_loops(function);
@@ -88,14 +89,13 @@ Plan plan_kernel(Function kernel, const Specialization& specialization, Machine 
   plan.flushes = settle_flushing(function);
 
   close_loops(function);
+  if (count_instructions(function) * machine.parts() <= kLargeKernel / 2)
+    shortcut_branches(function, Analysis(function, specialization));
   const Analysis analysis(function, specialization);
   const std::vector<Value> scalar_params = scalarize(function, analysis);
   simplify(function, {.keeps_blocks = true});
-  if (std::any_of(function.blocks.begin(), function.blocks.end(),
-                  [](const Block& b) { return b.terminator().op == Op::Suspend; })) {
-    rematerialize(function, find_uniform(function, scalar_params));
-    remove_dead_code(function);
-  }
+  rematerialize(function, find_uniform(function, scalar_params));
+  remove_dead_code(function);
   verify(function);
 
   plan.flow = analysis.flow;
@@ -105,11 +105,11 @@ Plan plan_kernel(Function kernel, const Specialization& specialization, Machine 
   plan.runs_whole_blocks = is_lockstep(plan);
   plan.leaves_block.resize(function.value_count());
   for (size_t b = 0; b < function.blocks.size(); ++b) {
-    plan.instructions += function.blocks[b].insts.size();
     for_each_use(function.blocks[b], [&](Value value) {
       if (plan.definitions[value].block != b || plan.slots[value]) plan.leaves_block[value] = true;
     });
   }
+  plan.instructions = count_instructions(function);
   plan.is_large = plan.instructions * machine.parts() > kLargeKernel;
   for (const Block& block : function.blocks)
     plan.prefetches.push_back(!plan.is_large && gains_by_prefetching(function, block));

@@ -1,0 +1,175 @@
+// The tests rest on shapes, which the next analysis must find again. So the blocks keep their order, and each new edge
+// is a copy of one that lanes could take from the same place before.
+#include <algorithm>
+#include <optional>
+#include <ranges>
+
+#include "ir/passes/passes.hpp"
+#include "ir/rewrite.hpp"
+#include "jit/passes/accesses.hpp"
+#include "jit/passes/passes.hpp"
+
+namespace softwarp::jit {
+namespace {
+
+using namespace ir;
+
+// Gives a block's first edge a copy of all that it leads to. The copies come next in the order, ahead of where lanes
+// may have left, and so need no masks.
+void copy_what_follows(Function& function, BlockId from) {
+  const size_t count = function.blocks.size();
+  std::vector<BlockId> copies(count, kNoBlock);
+  std::vector<Value> renamed(function.value_count());
+  for (size_t value = 0; value < renamed.size(); ++value) renamed[value] = Value(value);
+  const auto redirect = [&](Edge edge) {
+    if (copies[edge.to] == kNoBlock) {
+      copies[edge.to] = function.new_block();
+      for (const Value param : function.blocks[edge.to].params)
+        function.blocks.back().params.push_back(renamed[param] = function.new_value(function.type(param)));
+    }
+    edge.to = copies[edge.to];
+    for (Value& arg : edge.args) arg = renamed[arg];
+    return edge;
+  };
+  const Edge entry = redirect(function.blocks[from].edges[0]);
+  function.blocks[from].edges[0] = entry;
+
+  std::vector<BlockId> order(count);
+  std::ranges::generate(order, [next = size_t{0}]() mutable { return block_id(next++); });
+  size_t place = from;
+  Rewriter b(function);
+  for (size_t id = from + 1; id < count; ++id) {
+    if (copies[id] == kNoBlock) continue;
+    order.insert(order.begin() + ptrdiff_t(++place), copies[id]);
+    b.move_to(copies[id]);
+    Block original = function.blocks[id];
+    for (Inst& inst : original.insts) {
+      for (Value& arg : inst.args) arg = renamed[arg];
+      b.set_site(inst.site);
+      const std::vector<Value> results = b.emit_like(inst);
+      for (unsigned i = 0; i < inst.result_count; ++i) renamed[inst.result(i)] = results[i];
+    }
+    for (Edge& edge : original.edges) edge = redirect(edge);
+    function.blocks[copies[id]].edges = std::move(original.edges);
+  }
+  renumber_blocks(function, order);
+}
+
+class Shortcutter {
+ public:
+  Shortcutter(Function& function, const Analysis& analysis)
+      : function_(function), analysis_(analysis), parts_(function), loops_(function), b_(function) {}
+
+  void run() {
+    constexpr size_t kMaxCopied = 600;  // instructions
+    const bool is_short = count_instructions(function_) <= kMaxCopied;
+    std::optional<size_t> guard;  // in the order
+    std::vector<BlockId> order;
+    for (size_t id = 0, count = function_.blocks.size(); id < count; ++id) {
+      const bool is_guard = function_.blocks[id].terminator().op == Op::ExitIf &&
+                            analysis_.flow.is_full(block_id(id)) && loops_.header(block_id(id)) == kNoBlock;
+      size_t added = function_.blocks.size();
+      if (analysis_.flow.diverges[id]) shortcut(block_id(id));
+      if (is_short && is_guard && !guard && added < function_.blocks.size()) guard = order.size();
+      order.push_back(block_id(id));
+      while (added < function_.blocks.size()) order.push_back(block_id(added++));
+    }
+    renumber_blocks(function_, order);
+    if (guard) copy_what_follows(function_, block_id(*guard));
+    remove_dead_code(function_);
+  }
+
+ private:
+  // A uniform predicate; if it is set, then all 32 lanes are sure to have some outcome.
+  using Proof = std::optional<Value>;
+  static constexpr unsigned kMaxDepth = 6;
+
+  void shortcut(BlockId id) {
+    Inst last = std::move(function_.blocks[id].terminator());
+    function_.blocks[id].insts.pop_back();
+    const std::vector<Edge> edges = std::move(function_.blocks[id].edges);
+    b_.move_to(id);
+    b_.set_site(last.site);
+    // The nearer way first: it stays in the loop, or in bounds.
+    const size_t nearer = edges.back().to < edges.front().to;
+    for (size_t i = 0; i < edges.size(); ++i) {
+      const size_t way = i ^ nearer;
+      if (loops_.is_header(edges[way].to)) continue;  // which only one edge may enter
+      const Proof proof = prove(last.args[0], last.op == Op::Branch && way == 0, kMaxDepth);
+      if (!proof) continue;
+      const BlockId otherwise = function_.new_block();
+      b_.branch(*proof, edges[way].to, otherwise);
+      function_.blocks[b_.block()].edges[0] = edges[way];
+      b_.move_to(otherwise);
+    }
+    if (b_.block() != id) last.args[0] = compute_again(last.args[0], kMaxDepth);
+    function_.blocks[b_.block()].insts.push_back(std::move(last));
+    function_.blocks[b_.block()].edges = edges;
+  }
+
+  static bool is_order(Op op) { return op == Op::LtS || op == Op::LtU || op == Op::LeS || op == Op::LeU; }
+
+  // So that warps which take a shortcut need not.
+  Value compute_again(Value predicate, unsigned depth) {
+    const auto [op, x, y] = parts_.of(predicate);
+    if (analysis_.is_uniform(predicate)) return predicate;
+    if (is_order(op)) return b_.op(op, {x, y});
+    if (!depth || (op != Op::And && op != Op::Or && op != Op::Xor)) return predicate;
+    return b_.op(op, {compute_again(x, depth - 1), compute_again(y, depth - 1)});
+  }
+
+  Value with_outcome(Value predicate, bool outcome) { return outcome ? predicate : b_.bit_not(predicate); }
+
+  Proof prove(Value predicate, bool outcome, unsigned depth) {
+    if (analysis_.is_uniform(predicate)) return with_outcome(predicate, outcome);
+    const auto [op, x, y] = parts_.of(predicate);
+    if (is_order(op)) return prove_order(op, x, y, outcome);
+    if (!depth) return std::nullopt;
+    if (op == Op::Xor && function_.equals(y, 1)) return prove(x, !outcome, depth - 1);
+    if (op != Op::And && op != Op::Or) return std::nullopt;
+    const Proof first = prove(x, outcome, depth - 1);
+    const Proof second = prove(y, outcome, depth - 1);
+    const bool needs_both = outcome == (op == Op::And);
+    if (first && second) return needs_both ? b_.bit_and(*first, *second) : b_.bit_or(*first, *second);
+    return needs_both ? std::nullopt : first ? first : second;
+  }
+
+  // If lanes differ by known amounts and none wraps, then the least or the greatest decides for all.
+  Proof prove_order(Op op, Value x, Value y, bool outcome) {
+    constexpr int64_t kMaxDistance = 1 << 30;
+    const bool left_varies = !analysis_.is_uniform(x);
+    const Value varying = left_varies ? x : y;
+    const Shape* shape = analysis_.shape(varying);
+    if (!analysis_.is_uniform(left_varies ? y : x) || !shape || shape->group_count() > 1 ||
+        !shape->extensions.empty() || width(function_.type(x)) < 32) {
+      return std::nullopt;
+    }
+    const auto lanes = std::views::iota(0U, kWarpSize);
+    const auto [low, high] = std::ranges::minmax(lanes, {}, [&](unsigned lane) { return shape->distance(lane); });
+    if (shape->distance(low) < -kMaxDistance || shape->distance(high) > kMaxDistance) return std::nullopt;
+    const Value least = in_lane(varying, low);
+    const Value greatest = b_.add(least, shape->distance(high) - shape->distance(low));
+    const Value none_wraps = b_.op(op == Op::LtS || op == Op::LeS ? Op::LeS : Op::LeU, {least, greatest});
+    const Value deciding = left_varies == outcome ? greatest : least;
+    return b_.bit_and(none_wraps,
+                      with_outcome(b_.op(op, {left_varies ? deciding : x, left_varies ? y : deciding}), outcome));
+  }
+
+  Value in_lane(Value value, unsigned lane) {
+    const auto word = [&](Value whole) { return b_.op(Op::Permute, {b_.resize(whole, Type::B32), b_.u32(lane)}); };
+    if (function_.type(value) == Type::B32) return word(value);
+    return b_.bit_or(b_.resize(word(value), Type::B64), b_.shl(b_.resize(word(b_.shr_u(value, 32)), Type::B64), 32));
+  }
+
+  Function& function_;
+  const Analysis& analysis_;
+  AddressParts parts_;
+  Loops loops_;
+  Builder b_;
+};
+
+}  // namespace
+
+void shortcut_branches(Function& function, const Analysis& analysis) { Shortcutter(function, analysis).run(); }
+
+}  // namespace softwarp::jit
