@@ -96,9 +96,10 @@ class Scheduler : BlockGraph {
     const size_t size = best.nodes.size();
     if (size <= kWorthOrdering) return best;
 
-    // What is written out in full must be decoded in full.
+    // What is written out in full must be decoded in full, but all that a loop gives passes through memory.
     const auto cost = [&](const Order& order) {
-      return count_traffic(*this, order.nodes) + count_stalls(*this, order.nodes) + (size - order.looped) / 2;
+      return count_traffic(*this, order.nodes) + count_stalls(*this, order.nodes) + (size - order.looped) / 2 +
+             (order.looped ? sinks.size() * parts : 0);
     };
     best.cost = cost(best);
     Nodes unloopable;
