@@ -204,3 +204,11 @@ def test_lanes_that_do_not_store_may_point_past_shared_memory(run):
         @p st.shared.u32 [r0+-128], 7; bar.sync 0; ld.shared.u32 r2, [r0+-116]; st.global.u32 [mine], r2;
         ld.shared.u32 r2, [r0+-128]; st.global.u32 [mine+128], r2;""")
     assert list(result.data[:64]) == [9] * 29 + [0, 1, 2] + [7] * 3 + [9] * 29
+
+
+@pytest.mark.parametrize("chooser", ["t", "r1"], ids=["by index", "by data"])
+@pytest.mark.parametrize(("op", "identity"), [("mul", 1.0), ("div.rn", 1.0), ("sub", 0.0), ("add", -0.0)])
+def test_ftz_flushes_in_lanes_whose_other_operand_changes_nothing(run, chooser, op, identity):
+    result = run(f"""ld.global.u32 r0, [mine]; add.u32 r1, r0, t; add.u32 r0, r1, 1; setp.lt.u32 p, {chooser}, 16;
+        selp.f32 r2, {identity}, 3.0, p; {op}.ftz.f32 r3, r0, r2; st.global.u32 [mine], r3;""")
+    assert list(result.data[:16]) == [0] * 16

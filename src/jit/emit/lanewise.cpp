@@ -175,14 +175,23 @@ class Lanewise {
     return e_.CreateSelect(e_.CreateFCmpUNO(x, x), like(e_.as_integer(x), INT32_MAX), e_.as_integer(x));
   }
 
+  // Where LLVM sees that lanes of an operand change nothing, it leaves them out, and so does not flush them.
+  Value* opaque(size_t i) {
+    Value* made = any(i);
+    const bool is_arithmetic = llvm::isa<llvm::BinaryOperator, llvm::CallInst>(made) && made == real(i);
+    if (!e_.plan.flushes || e_.plan.is_uniform[inst_.args[i]] || is_arithmetic || llvm::isa<llvm::LoadInst>(made))
+      return real(i);
+    return e_.CreateArithmeticFence(real(i), real(i)->getType());
+  }
+
   Value* arithmetic() {
     constexpr Intrinsic::ID kRoundings[] = {Intrinsic::roundeven, Intrinsic::trunc, Intrinsic::floor, Intrinsic::ceil};
     if (inst_.op <= Op::FDiv && ir::rounding(inst_) != ir::Rounding::Nearest) return rounded();
     switch (inst_.op) {
-      case Op::FAdd: return e_.CreateFAdd(real(0), real(1));
-      case Op::FSub: return e_.CreateFSub(real(0), real(1));
-      case Op::FMul: return e_.CreateFMul(real(0), real(1));
-      case Op::FDiv: return e_.CreateFDiv(real(0), real(1));
+      case Op::FAdd: return e_.CreateFAdd(opaque(0), opaque(1));
+      case Op::FSub: return e_.CreateFSub(opaque(0), opaque(1));
+      case Op::FMul: return e_.CreateFMul(opaque(0), opaque(1));
+      case Op::FDiv: return e_.CreateFDiv(opaque(0), opaque(1));
       case Op::FFma: return e_.CreateIntrinsic(real(0)->getType(), Intrinsic::fma, {real(0), real(1), real(2)});
       case Op::FSqrt: return e_.CreateUnaryIntrinsic(Intrinsic::sqrt, real(0));
       case Op::FMin:
