@@ -8,9 +8,10 @@ differential_test(native run.py --engines interp jit --count 200)
 differential_test(avx2 run.py --engines interp avx2 --seed 200 --count 80)
 differential_test(hard run.py --engines interp jit --hard --count 15)
 differential_test(tiles run.py --engines interp jit avx2 --tiles --count 30)
-# Lanes come to one mma from different depths of recursion, and from a queue for a lock.
+# Lanes come to one mma from different depths of recursion, from a queue for a lock, and from different barriers.
 differential_test(depths run.py --engines interp jit --seed 11353 --count 1)
 differential_test(queue run.py --engines interp jit --seed 16997 --count 1)
+differential_test(barriers run.py --engines interp jit --tiles --seed 981 --count 1)
 # What both engines share can be wrong only against a GPU. A change to the generator needs a new recording.
 differential_test(recorded run.py --engines interp --count 400 --compare ${CMAKE_CURRENT_SOURCE_DIR}/h200.json)
 differential_test(contraction contraction.py)

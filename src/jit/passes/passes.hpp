@@ -29,8 +29,8 @@ void tabulate(ir::Function& function);
 // them at a time through all its rounds. Says whether it did, which leaves the blocks out of order.
 bool unroll_loops(ir::Function& function);
 
-// Strands merge only if their scalars are equal, and for an .aligned instruction they must. Those that a polling loop
-// parts run the same code at different times, so in a kernel with both, what they then read is made a vector.
+// Strands merge only if their scalars are equal, and for an .aligned instruction they must. So in a kernel with one,
+// what may differ from strand to strand is made a vector.
 void let_strands_merge(ir::Function& function, const Specialization& specialization);
 
 // Says whether the kernel can run with the processor flushing subnormals. If not, spells .ftz out.
