@@ -1,4 +1,4 @@
-// A store writes exactly the bytes that active lanes name. Of lanes that name the same, the last wins.
+// A store changes exactly the bytes that active lanes name. Of lanes that name the same, the last wins.
 #include <algorithm>
 #include <bit>
 #include <map>
