@@ -40,7 +40,7 @@ void start_llvm() {
   llvm::cl::ParseCommandLineOptions(std::size(options), options);
 }
 
-llvm::StringMap<bool> features_of(const std::string& cpu) {
+llvm::StringMap<bool> features_of(const std::string& cpu, Output output) {
   llvm::StringMap<bool> host = llvm::sys::getHostCPUFeatures();
   if (cpu.empty()) return host;
   if (llvm::X86::parseArchX86(cpu, true) == llvm::X86::CK_None) {
@@ -50,12 +50,13 @@ llvm::StringMap<bool> features_of(const std::string& cpu) {
   llvm::SmallVector<llvm::StringRef> names;
   llvm::X86::getFeaturesForCPU(cpu, names);
   llvm::StringMap<bool> features;
-  for (const llvm::StringRef name : names) features[name] = host.lookup(name) || !host.contains(name);
+  for (const llvm::StringRef name : names)
+    features[name] = output == Output::Assembly || host.lookup(name) || !host.contains(name);
   return features;
 }
 
-Target find_target() {
-  const llvm::StringMap<bool> features = features_of(settings().cpu);
+Target find_target(Output output) {
+  const llvm::StringMap<bool> features = features_of(settings().cpu, output);
   Target found{settings().cpu.empty() ? llvm::sys::getHostCPUName().str() : settings().cpu, "", {}};
   if (!features.lookup("avx2") || !features.lookup("fma") || !features.lookup("f16c")) {
     fail(Failure::Unsupported, "the JIT needs AVX2, FMA and F16C, which {} lacks", found.cpu);
@@ -76,22 +77,22 @@ Target find_target() {
   return found;
 }
 
-std::unique_ptr<llvm::TargetMachine> make_machine() {
+std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target) {
   std::string error;
   const llvm::Target* x86 = llvm::TargetRegistry::lookupTarget(kTriple, error);
   if (!x86) fail(Failure::Internal, "{}", error);
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
-  return std::unique_ptr<llvm::TargetMachine>(
-      x86->createTargetMachine(kTriple, target().cpu, target().features, options, llvm::Reloc::PIC_,
-                               llvm::CodeModel::Small, llvm::CodeGenOptLevel::Less));
+  return std::unique_ptr<llvm::TargetMachine>(x86->createTargetMachine(kTriple, target.cpu, target.features, options,
+                                                                       llvm::Reloc::PIC_, llvm::CodeModel::Small,
+                                                                       llvm::CodeGenOptLevel::Less));
 }
 
 }  // namespace
 
-const Target& target() {
-  static const Target found = find_target();
-  return found;
+const Target& target(Output output) {
+  static const Target found[] = {find_target(Output::Object), find_target(Output::Assembly)};
+  return found[size_t(output)];
 }
 
 void require_llvm() { [[maybe_unused]] static const bool is_started = (start_llvm(), true); }
@@ -103,7 +104,9 @@ std::string generate(const Plan& plan, Output output) {
   }
   require_llvm();
   // Making one takes longer than compiling a small kernel does.
-  thread_local const std::unique_ptr<llvm::TargetMachine> machine = make_machine();
+  thread_local std::unique_ptr<llvm::TargetMachine> machines[2];
+  std::unique_ptr<llvm::TargetMachine>& machine = machines[size_t(output)];
+  if (!machine) machine = make_machine(target(output));
   llvm::LLVMContext context;
   context.setDiscardValueNames(true);
   llvm::Module module("softwarp", context);

@@ -9,18 +9,19 @@
 
 namespace softwarp::jit {
 
-// The processor that SOFTWARP_CPU names, or else the host.
+enum class Output : uint8_t { Object, Assembly };
+
+// The processor that SOFTWARP_CPU names, or else the host. An object is to run here, and so uses only what both have.
 struct Target {
   std::string cpu;
   std::string features;
   Machine machine;
 };
-const Target& target();
+const Target& target(Output output = Output::Object);
 
 // Starts LLVM, the first time.
 void require_llvm();
 
-enum class Output : uint8_t { Object, Assembly };
 std::string generate(const Plan& plan, Output output);
 
 std::unique_ptr<exec::Code> load_object(std::string_view object);

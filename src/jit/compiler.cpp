@@ -51,7 +51,7 @@ std::unique_ptr<exec::Code> compile(const ir::Function& kernel, const Specializa
 }
 
 std::string assembly(const ir::Function& kernel, const Specialization& specialization) {
-  return generate(plan_kernel(kernel, specialization, target().machine), Output::Assembly);
+  return generate(plan_kernel(kernel, specialization, target(Output::Assembly).machine), Output::Assembly);
 }
 
 }  // namespace softwarp::jit

@@ -96,6 +96,7 @@ def test_views_of_a_kernel():
     assert "function saxpy" in softwarp("inspect", "kernels.ptx", "saxpy", "--ir").stdout
     assert softwarp("inspect", "kernels.ptx", "saxpy", "--cfg").stdout.startswith('digraph "saxpy"')
     assert "vfmadd" in softwarp("inspect", "kernels.ptx", "saxpy", "--asm", "--cpu", "x86-64-v3").stdout
+    assert "zmm" in softwarp("inspect", "kernels.ptx", "saxpy", "--asm", "--cpu", "x86-64-v4").stdout
     assert "has 3 kernels; name one" in refusal("inspect", "kernels.ptx", "--ir")
     assert "only for --asm" in refusal("inspect", "kernels.ptx", "--block=32")
     assert "look_up" in refusal("inspect", "kernels.ptx", "absent", "--ir")
