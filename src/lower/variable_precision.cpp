@@ -100,12 +100,15 @@ Value VariablePrecision::apply_in_single(Op op, Value a, Value b) {
   const Value scales_down = c.bit_or(is_shallow, c.ne(c.bit_and(rough, 1U << 30), 0));
   const Value power = c.bit_and(c.select(scales_down, rough, f.mul(rough, up)), kInfinity);
   const Value least = single_power(c, c.select(is_shallow, least_normal_, c.add(least_normal_, spare)));
-  const Value offset = c.bit_or(c.min_u(c.max_u(power, least), c.f32(0x1p127F)), kBinary32.least_normal() / 2);
+  const Value exponent = op == Op::FMul ? c.min_u(c.max_u(power, least), c.f32(0x1p127F)) : c.max_u(power, least);
+  const Value offset = c.bit_or(exponent, kBinary32.least_normal() / 2);
   const Value unscaled = op == Op::FMul ? f.fma(a, b, offset) : f.add(rough, offset);
   const Value difference = f.sub(c.select(scales_down, f.fma(rough, down, offset), unscaled), offset);
   const Value rounded = c.select(scales_down, f.mul(difference, up), difference);
 
-  const Value result = c.select(f.holds(difference, ir::kEqual, 0.0), f.mul(rough, 0.0), rounded);
+  // A sum of the format's numbers rounds to zero only if it is zero, and an infinite one has made the offset a NaN.
+  const Value result = op == Op::FMul ? c.select(f.holds(difference, ir::kEqual, 0.0), f.mul(rough, 0.0), rounded)
+                                      : c.select(f.holds(difference, ir::kEqual | ir::kUnordered, 0.0), rough, rounded);
   const Value overflows = c.bit_and(c.ne(limit_, kLimit), f.holds(f.abs(rounded), ir::kGreater, largest(Type::B32)));
   return c.select(overflows, f.mul(rough, INFINITY), result);
 }
