@@ -110,6 +110,7 @@ class Emitter : public llvm::IRBuilder<> {
   bool is_in_memory(ir::Value value) { return state(value).array || plan.slots[value]; }
   llvm::AllocaInst* new_array(ir::Value value);
   void enter_loop(ir::Value value);
+  void broadcast_again(ir::Value value);
   llvm::CallInst* call(llvm::Value* address, llvm::ArrayRef<llvm::Value*> args);
 
   struct State {

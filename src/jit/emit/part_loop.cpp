@@ -1,5 +1,7 @@
 // A long run of instructions is written once, as a loop over the parts. Four copies of it would not fit the processor's
 // cache of decoded instructions, and would take four times as long to compile.
+#include <llvm/Analysis/VectorUtils.h>
+
 #include <algorithm>
 #include <map>
 
@@ -25,6 +27,16 @@ void Emitter::enter_loop(ir::Value value) {
   if (llvm::all_equal(each)) return;
   known = {.block = current_, .array = new_array(value)};
   for (unsigned p = 0; p < parts; ++p) write_home(value, p, each[p], nullptr);
+}
+
+// Cheaper than spilling it. Nothing in the loop writes memory, and no other processor writes shared memory.
+void Emitter::broadcast_again(ir::Value value) {
+  const ir::Inst& maker = *plan.definitions[value].inst;
+  if (maker.op != ir::Op::LoadLanes || function.layouts[maker.attribute.bits()].access.space != ir::Space::Shared)
+    return;
+  Value*& held = state(value).parts[0];
+  auto* load = llvm::dyn_cast_or_null<llvm::LoadInst>(llvm::getSplatValue(held));
+  if (load) held = splat(CreateAlignedLoad(load->getType(), load->getPointerOperand(), load->getAlign(), true));
 }
 
 void Emitter::loop_over_parts(std::span<const Turn> body, llvm::function_ref<void(const ir::Inst&)> write) {
@@ -61,7 +73,14 @@ void Emitter::loop_over_parts(std::span<const Turn> body, llvm::function_ref<voi
   Value* bits =
       is_true(mask_) ? mask_ : CreateLShr(mask_, CreateMul(CreateTrunc(round, getInt32Ty()), getInt32(lanes)));
   Value* first_mask = std::exchange(mask_parts_[0], to_lanes(bits, 0));
-  for (const Turn& turn : body) write(*turn.inst);
+  std::unordered_map<ir::Value, size_t> last_uses;
+  for (size_t at = 0; at < body.size(); ++at) {
+    for (const ir::Value arg : body[at].inst->args) {
+      size_t& last = last_uses.try_emplace(arg, at).first->second;
+      if (at - std::exchange(last, at) > plan.machine.registers && outputs.contains(arg)) broadcast_again(arg);
+    }
+    write(*body[at].inst);
+  }
   mask_parts_[0] = first_mask;
   round_ = nullptr;
   Value* next = CreateAdd(round, getInt64(1));
