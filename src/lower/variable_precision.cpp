@@ -103,12 +103,18 @@ Value VariablePrecision::apply_in_single(Op op, Value a, Value b) {
   const Value exponent = op == Op::FMul ? c.min_u(c.max_u(power, least), c.f32(0x1p127F)) : c.max_u(power, least);
   const Value offset = c.bit_or(exponent, kBinary32.least_normal() / 2);
   const Value unscaled = op == Op::FMul ? f.fma(a, b, offset) : f.add(rough, offset);
-  const Value difference = f.sub(c.select(scales_down, f.fma(rough, down, offset), unscaled), offset);
+  const Value shifted = c.select(scales_down, f.fma(rough, down, offset), unscaled);
+  const Value difference = f.sub(shifted, offset);
   const Value rounded = c.select(scales_down, f.mul(difference, up), difference);
 
   // A sum of the format's numbers rounds to zero only if it is zero, and an infinite one has made the offset a NaN.
-  const Value result = op == Op::FMul ? c.select(f.holds(difference, ir::kEqual, 0.0), f.mul(rough, 0.0), rounded)
-                                      : c.select(f.holds(difference, ir::kEqual | ir::kUnordered, 0.0), rough, rounded);
+  Value result = c.select(f.holds(difference, ir::kEqual | ir::kUnordered, 0.0), rough, rounded);
+  if (op == Op::FMul) {
+    // Where only tiny products round to zero, a trace of the product gives a zero its sign, and changes nothing else.
+    const Value traced = f.fma(f.sub(offset, shifted), c.bit_or(up, kSign), f.mul(rough, 0x1p-30));
+    result = c.select(c.bit_and(is_shallow, c.le_s(least_, c.u32(kLeast + 30))), traced,
+                      c.select(f.holds(difference, ir::kEqual, 0.0), f.mul(rough, 0.0), rounded));
+  }
   const Value overflows = c.bit_and(c.ne(limit_, kLimit), f.holds(f.abs(rounded), ir::kGreater, largest(Type::B32)));
   return c.select(overflows, f.mul(rough, INFINITY), result);
 }

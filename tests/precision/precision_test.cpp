@@ -152,6 +152,7 @@ TEST(Vf32, ArithmeticAgreesWithMpfrAtEveryWidth) {
   }
   // Either side of where the cheaper sequences stop being exact.
   formats.insert(formats.end(), {{8, -133, 128}, {8, -131, 127}, {11, -126, 128}, {11, -127, 128}, {3, -148, -130}});
+  formats.insert(formats.end(), {{11, -118, 128}, {2, -118, 100}, {8, -117, 128}});
   expect_agreement(arithmetic(".rn", MPFR_RNDN), formats, 2048);
 }
 
