@@ -91,8 +91,12 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target) {
 }  // namespace
 
 const Target& target(Output output) {
-  static const Target found[] = {find_target(Output::Object), find_target(Output::Assembly)};
-  return found[size_t(output)];
+  if (output == Output::Assembly) {
+    static const Target for_reading = find_target(output);
+    return for_reading;
+  }
+  static const Target for_running = find_target(output);
+  return for_running;
 }
 
 void require_llvm() { [[maybe_unused]] static const bool is_started = (start_llvm(), true); }

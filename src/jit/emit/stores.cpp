@@ -98,7 +98,6 @@ class Storer : AccessPart {
 
   // No other processor sees shared memory, so there the other lanes' bytes may be written back, if they exist.
   Value* lies_in_shared() const {
-    if (layout.access.space != ir::Space::Shared) return e.getFalse();
     const auto field = [&](llvm::Type* type, size_t offset) { return e.read(type, e.block, int64_t(offset)); };
     Value* first = e.CreatePtrDiff(e.getInt8Ty(), first_pointer(), field(e.getPtrTy(), offsetof(exec::Block, shared)));
     Value* size = e.CreateZExt(field(e.getInt32Ty(), offsetof(exec::Block, shared_bytes)), e.getInt64Ty());

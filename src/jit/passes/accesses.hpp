@@ -13,6 +13,18 @@ inline size_t element_count(const ir::Inst& access) {
   return access.op == ir::Op::Load ? access.result_count : access.args.size() - 2;
 }
 
+// For each parameter, what the edges pass to it.
+inline std::vector<std::vector<ir::Value>> arriving_values(const ir::Function& function) {
+  std::vector<std::vector<ir::Value>> arriving(function.value_count());
+  for (const ir::Block& block : function.blocks) {
+    for (const ir::Edge& edge : block.edges) {
+      for (size_t i = 0; i < edge.args.size(); ++i)
+        arriving[function.blocks[edge.to].params[i]].push_back(edge.args[i]);
+    }
+  }
+  return arriving;
+}
+
 // What each value is, as far as addresses care. Unlike ir::definitions, this outlasts edits.
 class AddressParts {
  public:

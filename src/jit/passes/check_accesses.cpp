@@ -15,14 +15,7 @@ using namespace ir;
 class Alignments {
  public:
   Alignments(const Function& function, const AddressParts& parts)
-      : parts_(parts), ones_(possible_ones(function)), arriving_(function.value_count()) {
-    for (const Block& block : function.blocks) {
-      for (const Edge& edge : block.edges) {
-        for (size_t i = 0; i < edge.args.size(); ++i)
-          arriving_[function.blocks[edge.to].params[i]].push_back(edge.args[i]);
-      }
-    }
-  }
+      : parts_(parts), ones_(possible_ones(function)), arriving_(arriving_values(function)) {}
 
   // A value that has the same low bits.
   Value origin(Value address, uint64_t low_bits) const {

@@ -108,16 +108,12 @@ class Scalarizer {
   }
 
   void find_wanted_lanes() {
-    std::vector<std::vector<Value>> arriving(function_.value_count());
+    const std::vector<std::vector<Value>> arriving = arriving_values(function_);
     for (size_t b = 0; b < function_.blocks.size(); ++b) {
       const Block& block = function_.blocks[b];
       for_each_use(block, [&](Value value) {
         if (is_spread(value)) want(value, 0);
       });
-      for (const Edge& edge : block.edges) {
-        for (size_t i = 0; i < edge.args.size(); ++i)
-          arriving[function_.blocks[edge.to].params[i]].push_back(edge.args[i]);
-      }
       for (const Inst& inst : block.insts) {
         if (!is_access(inst)) continue;
         const Value root = parts_.split(inst.args[1]).first;

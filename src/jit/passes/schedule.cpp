@@ -105,12 +105,13 @@ class Scheduler : BlockGraph {
     Nodes unloopable;
     std::ranges::copy_if(best.nodes, std::back_inserter(unloopable),
                          [&](Node node) { return !may_loop(inst_of(node)); });
-    for (const size_t looped : {size_t{0}, size - make_order(unloopable, {}, 1, 1).size()}) {
-      if (looped && looped < kWorthLooping) continue;
+    const size_t loopable = size - make_order(unloopable, {}, 1, 1).size();
+    for (const bool loops : {false, true}) {
+      if (loops && loopable < kWorthLooping) continue;
       for (const size_t batch :
            {sinks.size(), size_t{plan.machine.registers} / 2, size_t{plan.machine.registers} / 4}) {
         if (batch > sinks.size()) continue;
-        Order order{make_order(looped ? unloopable : Nodes(), sinks, batch, 1), looped};
+        Order order{make_order(loops ? unloopable : Nodes(), sinks, batch, 1), loops ? loopable : 0};
         // Fewer chains at once hide less latency, so a clear gain is asked for.
         order.cost = cost(order) + size / 16 * (batch < std::min(sinks.size(), kEnoughChains) ? 2 : 1);
         if (order.cost < best.cost) best = std::move(order);
