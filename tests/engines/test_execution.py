@@ -212,3 +212,33 @@ def test_ftz_flushes_in_lanes_whose_other_operand_changes_nothing(run, chooser, 
     result = run(f"""ld.global.u32 r0, [mine]; add.u32 r1, r0, t; add.u32 r0, r1, 1; setp.lt.u32 p, {chooser}, 16;
         selp.f32 r2, {identity}, 3.0, p; {op}.ftz.f32 r3, r0, r2; st.global.u32 [mine], r3;""")
     assert list(result.data[:16]) == [0] * 16
+
+
+# Each lane counts its rounds in r1, and walks zeros. Its pointer and limit come from memory, so no pass foresees them.
+UNEVEN_ROUNDS = [2 + t % 3 + 2 * t * (t % 8 == 5) for t in range(32)]
+UNEVEN_WALK = """and.b32 r0, t, 7; setp.eq.u32 p, r0, 5; rem.u32 r0, t, 3; add.u32 r0, r0, 2;
+    @p mad.lo.u32 r0, t, 2, r0; mad.wide.u32 d0, t, 256, data;
+    st.global.u32 [mine], r0; st.global.u64 [d0+4096], d0; bar.sync 0;
+    ld.global.u32 r0, [mine]; ld.global.u64 d0, [d0+4096]; mov.u32 r1, 0;
+    again: ld.global.u32 r2, [d0+4104]; add.u64 d0, d0, 4; add.u32 r1, r1, r2; add.u32 r1, r1, 1;
+    {}
+    setp.lt.u32 p, r1, r0; @p bra again;"""
+
+
+def test_the_last_lanes_in_a_loop_leave_it_by_their_own_ways_and_meet_the_others(run):
+    ways = "setp.eq.u32 q, r1, 40; @q bra far; mad.lo.u32 r3, r1, 32, t; setp.eq.u32 q, r3, 20 * 32 + 13; @q exit;"
+    result = run(
+        UNEVEN_WALK.format(ways)
+        + """bra join; far: add.u32 r1, r1, 1000;
+        join: vote.sync.ballot.b32 r4, 1, -1; st.global.u32 [mine+128], r1; st.global.u32 [mine+256], r4;"""
+    )
+    counts = [0 if t == 13 else 1040 if rounds >= 40 else rounds for t, rounds in enumerate(UNEVEN_ROUNDS)]
+    assert list(result.data[32:64]) == counts
+    assert list(result.data[64:96]) == [0 if t == 13 else 0xFFFFDFFF for t in range(32)]
+
+
+def test_the_last_lanes_in_a_loop_draw_tickets_round_by_round(run):
+    result = run(UNEVEN_WALK.format("atom.global.add.u32 r5, [data+512], 1;") + "st.global.u32 [mine+128], r5;")
+    draws = [t for turn in range(64) for t in range(32) if turn < UNEVEN_ROUNDS[t]]
+    last_tickets = {t: ticket for ticket, t in enumerate(draws)}
+    assert list(result.data[32:64]) == [last_tickets[t] for t in range(32)]

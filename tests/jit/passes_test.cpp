@@ -24,6 +24,11 @@ TEST(JitPasses, GiveWhatTheCasesSay) {
       {"interleave_locals", on_kernel<interleave_locals>},
       {"tabulate", on_kernel<tabulate>},
       {"settle_flushing", on_kernel<settle_flushing>},
+      {"finish_alone",
+       [](Unit& unit) {
+         finish_alone(unit.functions[0], Analysis(unit.functions[0], kLaunch), {});
+         ir::order_blocks(unit.functions[0]);
+       }},
       {"merge_loads", with_analysis<merge_loads>},
       {"count_rounds", with_analysis<count_rounds>},
       {"shortcut_branches", with_analysis<shortcut_branches>},

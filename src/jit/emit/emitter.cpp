@@ -269,6 +269,12 @@ llvm::AllocaInst* Emitter::new_cell(llvm::Type* type) {
   return llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(type);
 }
 
+Value* Emitter::stash(unsigned number) {
+  llvm::AllocaInst*& room = stashes_[number];
+  if (!room) (room = new_cell(llvm::ArrayType::get(getInt64Ty(), kWarpSize)))->setAlignment(llvm::Align(64));
+  return room;
+}
+
 void Emitter::store_lanes(ir::Value value, Value* to) {
   const unsigned bytes = lanes * width(function.type(value)) / 8;
   for (unsigned p = 0; p < parts; ++p) {

@@ -76,6 +76,7 @@ class Emitter : public llvm::IRBuilder<> {
   llvm::AllocaInst* new_cell(llvm::Type* type);
   // Room for exec::Lanes number `index`, for passing values to a function or from one lane to another.
   llvm::Value* scratch(unsigned index) { return at(scratch_, int64_t(index * sizeof(exec::Lanes))); }
+  llvm::Value* stash(unsigned number);
   llvm::Value* zeros() const { return zeros_; }
   llvm::Value* table_entry(unsigned table, ir::Type type, llvm::Value* lane, bool as_vector);
   void store_lanes(ir::Value value, llvm::Value* to);
@@ -132,6 +133,7 @@ class Emitter : public llvm::IRBuilder<> {
   Values mask_parts_;
   llvm::DenseMap<llvm::Value*, llvm::Value*> bits_behind_;  // for what to_lanes has made
   llvm::Value* scratch_ = nullptr;
+  llvm::DenseMap<unsigned, llvm::AllocaInst*> stashes_;
   llvm::Value* zeros_ = nullptr;
   llvm::PHINode* fault_ = nullptr;  // the site and the failure
   bool has_site_ = false;

@@ -251,9 +251,27 @@ class Storer : AccessPart {
   Values values_;
 };
 
+void store_uniform(Emitter& e, const ir::Inst& inst) {
+  const AccessPart access(e, inst, 0);
+  Value* to = access.first_pointer();
+  if (!e.function.equals(inst.args[0], 1))
+    to = e.CreateSelect(e.CreateIsNotNull(e.active_bits(inst.args[0])), to, e.scratch(0));
+  access.fence_if_ordered();
+  for (unsigned i = 0; i < access.count; ++i) {
+    e.CreateAlignedStore(e.CreateTrunc(e.as_integer(e.scalar(inst.args[2 + i])), access.element),
+                         e.at(to, int64_t{i} * access.bytes), Align(1));
+  }
+  access.fence_if_ordered();
+}
+
 }  // namespace
 
 void emit_store(Emitter& e, const ir::Inst& inst) {
+  const auto is_uniform = [&](ir::Value value) -> bool { return e.plan.is_uniform[value]; };
+  if (e.function.layouts[inst.attribute.bits()].has_one_address() &&
+      std::all_of(inst.args.begin() + 1, inst.args.end(), is_uniform)) {
+    return store_uniform(e, inst);
+  }
   std::vector<Storer> parts;
   for (unsigned part = 0; part < e.parts; ++part) parts.emplace_back(e, inst, part);
   if (parts[0].is_scattered()) return Storer::run_together(parts, e.active_bits(inst.args[0]));

@@ -96,6 +96,26 @@ void post(Emitter& e, const ir::Inst& inst) {
   }
 }
 
+Value* place_of_lane(Emitter& e, Value* lanes, ir::Value value, ir::Value lane) {
+  return e.CreateGEP(e.integer(e.function.type(value)), lanes, e.CreateZExt(e.scalar(lane), e.getInt64Ty()));
+}
+
+void stash(Emitter& e, const ir::Inst& inst) {
+  const ir::Value value = inst.args[0];
+  Value* room = e.stash(inst.attribute.bits());
+  if (inst.args.size() == 1) return e.store_lanes(value, room);
+  Value* place = place_of_lane(e, room, value, inst.args[1]);
+  if (e.plan.is_uniform[value]) return void(e.CreateStore(e.scalar(value), place));
+  e.store_lanes(value, e.scratch(0));
+  e.CreateStore(e.CreateLoad(e.integer(e.function.type(value)), place_of_lane(e, e.scratch(0), value, inst.args[1])),
+                place);
+}
+
+void unstash(Emitter& e, const ir::Inst& inst) {
+  Value* room = e.stash(inst.attribute.bits());
+  receive(e, inst.result(), inst.args.empty() ? room : place_of_lane(e, room, inst.result(), inst.args[0]));
+}
+
 // Of all fences, only one that orders a store before a load for other processors costs an instruction.
 void fence(Emitter& e, ir::Access access) {
   const bool is_full = access.scope != ir::Scope::Block && access.order == ir::Order::SeqCst;
@@ -180,6 +200,8 @@ void emit_warp_wide(Emitter& e, const ir::Inst& inst) {
     case Op::Routine: return call_routine(e, inst);
     case Op::Trap: return trap(e, inst);
     case Op::Note: return;
+    case Op::Stash: return stash(e, inst);
+    case Op::Unstash: return unstash(e, inst);
     case Op::Post: return post(e, inst);
     case Op::Collect: return receive(e, inst.result(), e.at(e.warp, offsetof(exec::Warp, answer)));
     default:

@@ -7,6 +7,9 @@
 
 namespace softwarp::jit {
 
+// With more bases than this, computing the addresses in vectors is cheaper.
+constexpr unsigned kMaxBases = 8;
+
 inline bool is_access(const ir::Inst& inst) { return inst.op == ir::Op::Load || inst.op == ir::Op::Store; }
 
 inline size_t element_count(const ir::Inst& access) {

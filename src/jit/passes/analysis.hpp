@@ -74,6 +74,7 @@ bool gives_uniform(const ir::Function& function, const ir::Inst& inst, IsUniform
     case Op::Present: return true;
     case Op::Table:
       return Shape::of_table(function.tables[inst.attribute.bits()], function.type(inst.result())).is_uniform();
+    case Op::Unstash: return !inst.args.empty();
     case Op::Load: return operand(0) && operand(1);
     case Op::LoadLanes: return operand(0) && function.layouts[inst.attribute.bits()].has_one_address();
     case Op::Permute: return operand(0) || operand(1);

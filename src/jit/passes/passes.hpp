@@ -4,6 +4,7 @@
 #include "ir/ir.hpp"
 #include "jit/compiler.hpp"
 #include "jit/passes/analysis.hpp"
+#include "jit/passes/machine.hpp"
 
 namespace softwarp::jit {
 
@@ -32,6 +33,10 @@ bool unroll_loops(ir::Function& function);
 // Strands merge only if their scalars are equal, and for an .aligned instruction they must. So in a kernel with one,
 // what may differ from strand to strand is made a vector.
 void let_strands_merge(ir::Function& function, const Specialization& specialization);
+
+// Where the data decides when lanes leave a loop, the last few finish it one at a time, in scalar code.
+// Says whether any loop changed, which leaves the blocks out of order.
+bool finish_alone(ir::Function& function, const Analysis& analysis, Machine machine);
 
 // Says whether the kernel can run with the processor flushing subnormals. If not, spells .ftz out.
 bool settle_flushing(ir::Function& function);

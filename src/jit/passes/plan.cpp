@@ -66,6 +66,7 @@ bool Plan::is_inlined(const Inst& inst) const {
 Plan plan_kernel(Function kernel, const Specialization& specialization, Machine machine) {
   Plan plan{specialization, machine, std::move(kernel)};
   Function& function = plan.function;
+  const auto may_grow = [&] { return count_instructions(function) * machine.parts() <= kLargeKernel / 2; };
   check_accesses(function);
   interleave_locals(function);
   specialize(function, specialization);
@@ -78,6 +79,10 @@ Plan plan_kernel(Function kernel, const Specialization& specialization, Machine 
   let_strands_merge(function, specialization);
 
   close_loops(function);
+  if (may_grow() && finish_alone(function, Analysis(function, specialization), machine)) {
+    order_blocks(function);
+    close_loops(function);
+  }
   {
     const Analysis analysis(function, specialization);
     merge_loads(function, analysis);
@@ -89,8 +94,7 @@ Plan plan_kernel(Function kernel, const Specialization& specialization, Machine 
   plan.flushes = settle_flushing(function);
 
   close_loops(function);
-  if (count_instructions(function) * machine.parts() <= kLargeKernel / 2)
-    shortcut_branches(function, Analysis(function, specialization));
+  if (may_grow()) shortcut_branches(function, Analysis(function, specialization));
   const Analysis analysis(function, specialization);
   const std::vector<Value> scalar_params = scalarize(function, analysis);
   simplify(function, {.keeps_blocks = true});

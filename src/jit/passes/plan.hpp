@@ -4,18 +4,9 @@
 
 #include "exec/code.hpp"
 #include "jit/passes/analysis.hpp"
+#include "jit/passes/machine.hpp"
 
 namespace softwarp::jit {
-
-// What the target's vector registers are like. A value is computed in parts of `lanes` lanes.
-struct Machine {
-  unsigned lanes = 8;
-  unsigned registers = 16;
-  bool has_avx512 = false;
-  bool has_vnni = false;
-
-  unsigned parts() const { return kWarpSize / lanes; }
-};
 
 // A value's place in the warp's frame.
 struct Slot {

@@ -15,9 +15,6 @@ using namespace ir;
 using exec::LanesOf;
 using exec::Mask;
 
-// With more bases than this, computing the addresses in vectors is cheaper.
-constexpr unsigned kMaxBases = 8;
-
 class Scalarizer {
  public:
   Scalarizer(Function& function, const Analysis& analysis)

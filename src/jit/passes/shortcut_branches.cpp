@@ -5,8 +5,8 @@
 #include <ranges>
 
 #include "ir/passes/passes.hpp"
-#include "ir/rewrite.hpp"
 #include "jit/passes/accesses.hpp"
+#include "jit/passes/copies.hpp"
 #include "jit/passes/passes.hpp"
 
 namespace softwarp::jit {
@@ -18,18 +18,11 @@ using namespace ir;
 // may have left, and so need no masks.
 void copy_what_follows(Function& function, BlockId from) {
   const size_t count = function.blocks.size();
-  std::vector<BlockId> copies(count, kNoBlock);
-  std::vector<Value> renamed(function.value_count());
-  for (size_t value = 0; value < renamed.size(); ++value) renamed[value] = Value(value);
+  std::vector<BlockId> twins(count, kNoBlock);
+  Copies copies;
   const auto redirect = [&](Edge edge) {
-    if (copies[edge.to] == kNoBlock) {
-      copies[edge.to] = function.new_block();
-      for (const Value param : function.blocks[edge.to].params)
-        function.blocks.back().params.push_back(renamed[param] = function.new_value(function.type(param)));
-    }
-    edge.to = copies[edge.to];
-    for (Value& arg : edge.args) arg = renamed[arg];
-    return edge;
+    if (twins[edge.to] == kNoBlock) twins[edge.to] = copies.new_block(function, edge.to);
+    return Edge{twins[edge.to], copies.of(std::move(edge.args))};
   };
   const Edge entry = redirect(function.blocks[from].edges[0]);
   function.blocks[from].edges[0] = entry;
@@ -39,18 +32,13 @@ void copy_what_follows(Function& function, BlockId from) {
   size_t place = from;
   Rewriter b(function);
   for (size_t id = from + 1; id < count; ++id) {
-    if (copies[id] == kNoBlock) continue;
-    order.insert(order.begin() + ptrdiff_t(++place), copies[id]);
-    b.move_to(copies[id]);
+    if (twins[id] == kNoBlock) continue;
+    order.insert(order.begin() + ptrdiff_t(++place), twins[id]);
+    b.move_to(twins[id]);
     Block original = function.blocks[id];
-    for (Inst& inst : original.insts) {
-      for (Value& arg : inst.args) arg = renamed[arg];
-      b.set_site(inst.site);
-      const std::vector<Value> results = b.emit_like(inst);
-      for (unsigned i = 0; i < inst.result_count; ++i) renamed[inst.result(i)] = results[i];
-    }
+    for (const Inst& inst : original.insts) copies.append(b, inst);
     for (Edge& edge : original.edges) edge = redirect(edge);
-    function.blocks[copies[id]].edges = std::move(original.edges);
+    function.blocks[twins[id]].edges = std::move(original.edges);
   }
   renumber_blocks(function, order);
 }

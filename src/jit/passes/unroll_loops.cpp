@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "ir/lane_functions.hpp"
-#include "ir/rewrite.hpp"
+#include "jit/passes/copies.hpp"
 #include "jit/passes/passes.hpp"
 
 namespace softwarp::jit {
@@ -64,18 +64,10 @@ class SimpleLoop {
     entry_.to = block_id(function_.blocks.size());
     Rewriter b(function_, function_.new_block());
     for (size_t round = 1; round < rounds; ++round) {
-      std::unordered_map<Value, Value> copies;
-      const auto rename = [&](std::vector<Value>& values) {
-        for (Value& value : values) value = copies.contains(value) ? copies[value] : value;
-      };
-      for (size_t i = 0; i < args.size(); ++i) copies[body_.params[i]] = args[i];
-      for (Inst inst : std::span(body_.insts).first(body_.insts.size() - 1)) {
-        rename(inst.args);
-        b.set_site(inst.site);
-        const std::vector<Value> results = b.emit_like(inst);
-        for (unsigned i = 0; i < inst.result_count; ++i) copies[inst.result(i)] = results[i];
-      }
-      rename(args = back_.args);
+      Copies copies;
+      for (size_t i = 0; i < args.size(); ++i) copies.set(body_.params[i], args[i]);
+      for (const Inst& inst : std::span(body_.insts).first(body_.insts.size() - 1)) copies.append(b, inst);
+      args = copies.of(back_.args);
     }
     b.jump(header_, std::move(args));
   }
