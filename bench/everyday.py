@@ -72,7 +72,7 @@ def on_openmp(name: str, options: Options) -> Trial:
     arrays = {key: aligned(value) for key, value in problem.values.items() if isinstance(value, np.ndarray)}
     values = problem.values | arrays
     arguments = [c_value(values[key]) for key in (problem.loop_arguments or problem.steps[0].arguments).split()]
-    run = partial(timed, partial(getattr(loops(options), name), *arguments))
+    run = partial(timed, partial(getattr(loops(options), problem.loop or name), *arguments))
     return trial(problem, run, lambda: arrays["out"], partial(np.copyto, arrays["out"]))
 
 

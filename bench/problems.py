@@ -26,6 +26,7 @@ class Problem:
     loop_arguments: str = ""  # where the C function's differ from the first step's
     accumulates: bool = False  # `out` must be cleared before each run
     tolerance: float = 1e-4
+    loop: str = ""  # the C function, where its name is not the problem's
 
 
 def floats(*shape: int) -> np.ndarray:
@@ -110,11 +111,11 @@ def nbody(options: Options) -> Problem:
     )
 
 
-def spmv(options: Options) -> Problem:
-    """CSR with 8 to 23 entries in a row, within 2048 columns of the diagonal."""
+def sparse_product(options: Options, draw_lengths: Callable[[np.random.Generator, int], np.ndarray]) -> Problem:
+    """CSR with its entries within 2048 columns of the diagonal."""
     n = options.size(1 << 18, 1 << 12)
     random = np.random.default_rng(0)
-    lengths = random.integers(8, 24, n)
+    lengths = draw_lengths(random, n)
     starts, rows = np.append(0, lengths.cumsum()).astype(np.int32), np.repeat(np.arange(n), lengths)
     columns = ((rows + random.integers(-2048, 2048, len(rows))) % n).astype(np.int32)
     entries, x = floats(len(rows)), floats(n)
@@ -122,7 +123,17 @@ def spmv(options: Options) -> Problem:
         {"starts": starts, "columns": columns, "values": entries, "x": x, "out": zeros(n), "n": np.int32(n)},
         [Step("spmv", (n // BLOCK,), (BLOCK,), "starts columns values x out n")],
         lambda: np.add.reduceat(entries * x[columns], starts[:-1]),
+        loop="spmv",
     )
+
+
+def spmv(options: Options) -> Problem:
+    return sparse_product(options, lambda random, n: random.integers(8, 24, n))
+
+
+def spmv_uneven(options: Options) -> Problem:
+    """The rows' lengths follow a power law, as the degrees of many graphs do."""
+    return sparse_product(options, lambda random, n: np.minimum(3 + 3 * random.pareto(1.3, n), 2000).astype(int))
 
 
 def product(options: Options, kernel: str, dtype: type, tile: int, block: tuple[int, int]) -> Problem:
@@ -156,5 +167,18 @@ def softmax(options: Options) -> Problem:
 
 PROBLEMS: dict[str, Callable[[Options], Problem]] = {
     make.__name__: make
-    for make in (stream, stencil, transpose, reduction, scan, histogram, nbody, spmv, matmul, softmax, matmul_f16)
+    for make in (
+        stream,
+        stencil,
+        transpose,
+        reduction,
+        scan,
+        histogram,
+        nbody,
+        spmv,
+        spmv_uneven,
+        matmul,
+        softmax,
+        matmul_f16,
+    )
 }
