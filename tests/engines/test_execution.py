@@ -242,3 +242,18 @@ def test_the_last_lanes_in_a_loop_draw_tickets_round_by_round(run):
     draws = [t for turn in range(64) for t in range(32) if turn < UNEVEN_ROUNDS[t]]
     last_tickets = {t: ticket for ticket, t in enumerate(draws)}
     assert list(result.data[32:64]) == [last_tickets[t] for t in range(32)]
+
+
+def test_a_lane_that_left_two_loops_keeps_its_values_while_the_others_go_round(run):
+    leave = "mad.lo.u32 r3, r1, 32, t; setp.eq.u32 q, r3, 20 * 32 + 13; @q bra out;"
+    loads = "".join(f"ld.global.u32 s{i}, [d0+{4104 + 4 * i}];" for i in range(8))
+    sums = "".join(f"add.u32 r2, r2, s{i}; xor.b32 r2, r2, r5;" for i in range(8))
+    result = run(
+        ".reg .b32 s<8>; mov.u32 r6, 0;"
+        + UNEVEN_WALK.format(leave).replace("mov.u32 r1, 0;", "mov.u64 d1, d0; outer: mov.u64 d0, d1; mov.u32 r1, 0;")
+        + f"""{loads} mov.u32 r5, 0; second: ld.global.u32 r2, [d0+4104]; sub.u64 d0, d0, 4; {sums}
+        add.u32 r5, r5, 1; setp.lt.u32 p, r5, r0; @p bra second;
+        st.global.u32 [mine+256], r2; add.u32 r6, r6, 1; setp.lt.u32 p, r6, 3; @p bra outer;
+        out: st.global.u32 [mine+128], r1;"""
+    )
+    assert list(result.data[32:64]) == [20 if t == 13 else rounds for t, rounds in enumerate(UNEVEN_ROUNDS)]

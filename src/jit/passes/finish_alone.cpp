@@ -222,16 +222,21 @@ class Loop {
     return b_.block();
   }
 
+  // The stashes are emptied before the lanes part, since those that run first may fill them again.
   void send_lanes_on() {
+    const Value way = unstash(way_);
+    std::vector<Edge> edges;
     for (const BlockId target : targets_) {
-      std::vector<Value> args = function_.blocks[target].params;
-      for (Value& arg : args) arg = unstash(arg);
-      if (target == *targets_.rbegin()) return b_.jump(target, std::move(args));
+      Edge& edge = edges.emplace_back(target, function_.blocks[target].params);
+      for (Value& arg : edge.args) arg = unstash(arg);
+    }
+    for (const Edge& edge : std::span(edges).first(edges.size() - 1)) {
       const BlockId otherwise = function_.new_block();
-      b_.branch(b_.eq(unstash(way_), target), target, otherwise);
-      function_.blocks[b_.block()].edges[0].args = std::move(args);
+      b_.branch(b_.eq(way, edge.to), edge.to, otherwise);
+      function_.blocks[b_.block()].edges[0] = edge;
       b_.move_to(otherwise);
     }
+    b_.jump(edges.back().to, edges.back().args);
   }
 
   Function& function_;
