@@ -36,7 +36,8 @@ void start_llvm() {
                                  "-pre-RA-sched=source",
                                  "-disable-lsr",
                                  "-disable-x86-domain-reassignment",
-                                 "-disable-cgp"};
+                                 "-disable-cgp",
+                                 "-x86-cmov-converter=false"};
   llvm::cl::ParseCommandLineOptions(std::size(options), options);
 }
 

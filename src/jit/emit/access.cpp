@@ -18,6 +18,8 @@ AccessPart::AccessPart(Emitter& e, const ir::Inst& inst, unsigned part)
     bases_.push_back(e.in_this_round(base, layout.offset[e.lanes] - layout.offset[0]));
   }
   if (layout.index_scale) index_ = e.as_integer(e.part(inst.args[2], part));
+  walks_ = index_ && layout.access.space == ir::Space::Global && e.plan.changes_in_loop(inst.args[1], e.current()) &&
+           !e.plan.changes_in_loop(inst.args[2], e.current());
   // Some lane runs, and so its address has been checked.
   is_in_own_row_ = layout.access.space == ir::Space::Local && e.function.equals(inst.args[0], 1) && !index_ &&
                    bytes == 4 && layout.bases == 1;
@@ -82,30 +84,13 @@ Value* AccessPart::pointers(unsigned which) const {
 }
 
 // Through memory, which is quicker than taking a vector apart.
-Values AccessPart::scalar_pointers(Value* idle) const {
+AccessPart::PointerOf AccessPart::scalar_pointers(Value* idle) const {
   e.CreateStore(e.CreateSelect(active, pointers(), e.splat(idle)), e.scratch(0))->setAlignment(llvm::Align(64));
-  Values each;
-  for (int64_t lane = 0; lane < e.lanes; ++lane)
-    each.push_back(e.CreateLoad(e.getPtrTy(), e.at(e.scratch(0), 8 * lane), true));
-  return each;
+  return [this](unsigned lane) { return e.CreateLoad(e.getPtrTy(), e.at(e.scratch(0), int64_t{8} * lane), true); };
 }
 
-Values AccessPart::laid_out_pointers() const {
-  Values each;
-  for (unsigned lane = 0; lane < e.lanes; ++lane) each.push_back(pointer(group(lane), offset(lane)));
-  return each;
-}
-
-void AccessPart::prefetch() const {
-  constexpr int64_t kDistance = 256;
-  constexpr unsigned kLine = 64;
-  if (!e.plan.prefetches[e.current()] || layout.access.space != ir::Space::Global || count > 1 || !has_stride(bytes))
-    return;
-  for (unsigned at = -first_lane_ * bytes % kLine; at < e.lanes * bytes; at += kLine) {
-    // For reading, into every level of the data cache.
-    e.CreateIntrinsic(llvm::Intrinsic::prefetch, {e.getPtrTy()},
-                      {e.at(first_pointer(), at + kDistance), e.getInt32(0), e.getInt32(3), e.getInt32(1)});
-  }
+AccessPart::PointerOf AccessPart::laid_out_pointers() const {
+  return [this](unsigned lane) { return pointer(group(lane), offset(lane)); };
 }
 
 void AccessPart::fence_if_ordered() const {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "jit/emit/emitter.hpp"
 
 namespace softwarp::jit {
@@ -36,17 +38,21 @@ class AccessPart {
 
   // Each lane's own, for its element number `which`.
   llvm::Value* pointers(unsigned which = 0) const;
-  // The same as scalars, with `idle` for lanes that are not active.
-  Values scalar_pointers(llvm::Value* idle) const;
+  // The same as scalars, with `idle` for lanes that are not active. Ask for each just before its use, to spare
+  // registers.
+  using PointerOf = std::function<llvm::Value*(unsigned lane)>;
+  PointerOf scalar_pointers(llvm::Value* idle) const;
   // The same for an access without an index, whether lanes are active or not.
-  Values laid_out_pointers() const;
+  PointerOf laid_out_pointers() const;
 
-  // Whether each lane's elements fill half a register, so that transpose_halves serves.
-  bool has_quads() const { return e.lanes == 8 && bytes == 4 && count == 4; }
+  // Whether each lane's elements are four words, so that transpose_quads serves.
+  bool has_quads() const { return bytes == 4 && count == 4; }
   bool can_mask() const { return bytes >= 4 || e.plan.machine.has_avx512; }
 
   // Asks for the bytes that the next warps are likely to want.
   void prefetch() const;
+  // The same for what follows a lane's pointer, if a loop moves all the lanes on together.
+  void prefetch_after(llvm::Value* pointer) const;
   // Keeps LLVM from moving or merging an access that other threads may watch. The processor keeps it in order anyway.
   void fence_if_ordered() const;
 
@@ -55,6 +61,7 @@ class AccessPart {
   Values bases_;
   llvm::Value* index_ = nullptr;
   bool is_in_own_row_ = false;
+  bool walks_ = false;
 };
 
 }  // namespace softwarp::jit

@@ -148,6 +148,7 @@ void emit_store(Emitter& e, const ir::Inst& inst);
 void emit_permute(Emitter& e, const ir::Inst& inst, unsigned part);
 void emit_mma(Emitter& e, const ir::Inst& inst, unsigned part);
 void emit_atomic(Emitter& e, const ir::Inst& inst);
+void emit_prefetch(Emitter& e, const ir::Inst& inst);
 // All the rest, each for the whole warp.
 void emit_warp_wide(Emitter& e, const ir::Inst& inst);
 
@@ -162,7 +163,7 @@ Values pack(Emitter& e, Values pieces, unsigned length);
 Values rearrange(Emitter& e, llvm::ArrayRef<llvm::Value*> sources, const std::vector<std::vector<int>>& wanted);
 // The same for lists that are a power of two long. Short ones share a shuffle, and are cut out of its result.
 Values rearrange_pieces(Emitter& e, llvm::ArrayRef<llvm::Value*> sources, const std::vector<std::vector<int>>& wanted);
-// Transposes the low halves of four vectors of eight, and their high halves. AVX2 shuffles quickly only within halves.
-Values transpose_halves(Emitter& e, const Values& rows);
+// Transposes the first four words of four vectors, their next four, and so on. Shuffles within fours are the quickest.
+Values transpose_quads(Emitter& e, const Values& rows);
 
 }  // namespace softwarp::jit

@@ -50,18 +50,20 @@ class Loader : AccessPart {
     const std::vector<Span> windows = choose_windows();
     if (e.plan.is_large && 2 * windows.size() > size_t{e.lanes} * count) return gather();
     const auto for_all = [&] {
-      return has_quads() && windows.size() > 2 ? load_quads(laid_out_pointers()) : load_windows(windows);
+      return has_quads() && windows.size() > e.lanes / 4 ? load_quads(laid_out_pointers()) : load_windows(windows);
     };
     return e.either(e.all(active), Odds::Likely, for_all, [&] { return gather(); });
   }
 
-  Values load_quads(const Values& starts) {
+  Values load_quads(const PointerOf& start_of) {
     Values rows;
     for (unsigned lane = 0; lane < 4; ++lane) {
-      auto* quad = llvm::FixedVectorType::get(element, 4);
-      rows.append(pack(e, {e.read(quad, starts[lane]), e.read(quad, starts[lane + 4])}, e.lanes));
+      Values quads;
+      for (unsigned each = lane; each < e.lanes; each += 4)
+        quads.push_back(e.read(llvm::FixedVectorType::get(element, 4), start_of(each)));
+      rows.append(pack(e, quads, e.lanes));
     }
-    return transpose_halves(e, rows);
+    return transpose_quads(e, rows);
   }
 
   // Indexes from a division or a table often turn out to be neighbours, or all the same.
@@ -151,11 +153,11 @@ class Loader : AccessPart {
   }
 
   // place(lane, byte) says where a lane's byte is, counted through the windows.
-  Values unpack(const Values& starts, unsigned window_bytes, unsigned granule,
+  Values unpack(size_t window_count, const PointerOf& start_of, unsigned window_bytes, unsigned granule,
                 llvm::function_ref<int64_t(unsigned, unsigned)> place) {
     auto* type = llvm::FixedVectorType::get(e.getIntNTy(8 * granule), window_bytes / granule);
     Values windows;
-    for (Value* start : starts) windows.push_back(e.read(type, start));
+    for (unsigned i = 0; i < window_count; ++i) windows.push_back(e.read(type, start_of(i)));
     std::vector<std::vector<int>> wanted(count);
     for (unsigned i = 0; i < count; ++i) {
       for (unsigned at = 0; at < e.lanes * bytes; at += granule)
@@ -173,9 +175,8 @@ class Loader : AccessPart {
       const auto is_own = [&](const Span& window) { return window.group == group(lane); };
       granule = std::gcd(granule, offset(lane) - std::find_if(windows.begin(), windows.end(), is_own)->first);
     }
-    Values starts;
-    for (const Span& window : windows) starts.push_back(pointer(window.group, window.first));
-    return unpack(starts, size, granule, [&](unsigned lane, unsigned byte) {
+    const auto start_of = [&](unsigned i) { return pointer(windows[i].group, windows[i].first); };
+    return unpack(windows.size(), start_of, size, granule, [&](unsigned lane, unsigned byte) {
       const int64_t at = offset(lane) + byte;
       const auto holds = [&](const Span& window) {
         return window.group == group(lane) && window.first <= at && at < window.end;
@@ -186,9 +187,14 @@ class Loader : AccessPart {
   }
 
   Values load_lane_by_lane() {
-    if (has_quads()) return load_quads(scalar_pointers(e.zeros()));
+    const auto start_of = [&, pointer_of = scalar_pointers(e.zeros())](unsigned lane) {
+      Value* start = pointer_of(lane);
+      prefetch_after(start);
+      return start;
+    };
+    if (has_quads()) return load_quads(start_of);
     const unsigned size = bytes * count;
-    return unpack(scalar_pointers(e.zeros()), size, bytes,
+    return unpack(e.lanes, start_of, size, bytes,
                   [&](unsigned lane, unsigned byte) { return int64_t{lane} * size + byte; });
   }
 };

@@ -108,14 +108,17 @@ Values rearrange_pieces(Emitter& e, llvm::ArrayRef<Value*> sources, const std::v
   return pieces;
 }
 
-Values transpose_halves(Emitter& e, const Values& rows) {
-  const auto interleave = [&](Value* a, Value* b, const List& low) {
+Values transpose_quads(Emitter& e, const Values& rows) {
+  const int length = length_of(rows[0]);
+  const auto interleave = [&](Value* a, Value* b, const List& pattern) {
+    List low;
+    for (int at = 0; at < length; ++at) low.push_back(pattern[at % 4] + at / 4 * 4);
     List high = low;
     for (int& element : high) element += 2;
     return Values{e.CreateShuffleVector(a, b, low), e.CreateShuffleVector(a, b, high)};
   };
-  const List singly{0, 8, 1, 9, 4, 12, 5, 13};
-  const List in_pairs{0, 1, 8, 9, 4, 5, 12, 13};
+  const List singly{0, length, 1, length + 1};
+  const List in_pairs{0, 1, length, length + 1};
   const Values top = interleave(rows[0], rows[1], singly);
   const Values bottom = interleave(rows[2], rows[3], singly);
   Values columns = interleave(top[0], bottom[0], in_pairs);

@@ -124,17 +124,17 @@ class Storer : AccessPart {
     std::vector<std::vector<int>> of_lanes(e.lanes);
     for (unsigned at = 0; at < e.lanes * count; ++at)
       of_lanes[at / count].push_back(int(at % count * e.lanes + at / count));
-    const Values targets = scalar_pointers(e.scratch(1));
+    const PointerOf target_of = scalar_pointers(e.scratch(1));
     const Values data = rearrange(e, packed({this, 1}), of_lanes);
-    for (unsigned lane = 0; lane < e.lanes; ++lane) e.CreateAlignedStore(data[lane], targets[lane], Align(1));
+    for (unsigned lane = 0; lane < e.lanes; ++lane) e.CreateAlignedStore(data[lane], target_of(lane), Align(1));
   }
 
-  void store_quads(const Values& targets) {
-    const Values rows = transpose_halves(e, values_);
-    for (int lane = 0; lane < 8; ++lane) {
+  void store_quads(const PointerOf& target_of) {
+    const Values rows = transpose_quads(e, values_);
+    for (int lane = 0; lane < int(e.lanes); ++lane) {
       const int first = lane / 4 * 4;
       e.CreateAlignedStore(e.CreateShuffleVector(rows[lane % 4], {first, first + 1, first + 2, first + 3}),
-                           targets[lane], Align(1));
+                           target_of(lane), Align(1));
     }
   }
 
@@ -227,7 +227,7 @@ class Storer : AccessPart {
 
   static void store_pieces(std::span<Storer> parts) {
     Emitter& e = parts[0].e;
-    if (parts[0].has_quads()) {
+    if (parts[0].has_quads() && e.lanes == 8) {
       for (Storer& part : parts) part.store_quads(part.laid_out_pointers());
       return;
     }

@@ -202,6 +202,7 @@ void emit_warp_wide(Emitter& e, const ir::Inst& inst) {
     case Op::Note: return;
     case Op::Stash: return stash(e, inst);
     case Op::Unstash: return unstash(e, inst);
+    case Op::Prefetch: return emit_prefetch(e, inst);
     case Op::Post: return post(e, inst);
     case Op::Collect: return receive(e, inst.result(), e.at(e.warp, offsetof(exec::Warp, answer)));
     default:

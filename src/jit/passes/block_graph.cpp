@@ -30,7 +30,8 @@ bool BlockGraph::repeats(const Inst& inst) const {
 
 bool BlockGraph::may_loop(const Inst& inst) const {
   if (!is_split(inst)) return false;
-  if (inst.op == Op::LoadLanes) return step_between_parts(inst) && !repeats(inst);
+  // Making a repeated load twice costs less than passing it into the loop through memory. Four times costs more.
+  if (inst.op == Op::LoadLanes) return step_between_parts(inst) && (parts == 2 || !repeats(inst));
   return info(inst.op).effect == Effect::Lanewise;
 }
 

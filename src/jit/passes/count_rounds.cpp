@@ -32,6 +32,12 @@ void count_rounds(Function& function, const Analysis& analysis) {
     }
     if (pointers.empty()) continue;
 
+    std::vector<Inst>& before = function.blocks[std::ranges::min(sources[header])].insts;
+    for (const Pointer& pointer : pointers) {
+      if (pointer.step > 0 && !analysis.shape(pointer.start))
+        before.insert(before.end() - 1, Inst{.op = Op::Prefetch, .site = before.back().site, .args = {pointer.start}});
+    }
+
     const Value round = block.params.emplace_back(function.new_value(Type::B64));
     const std::vector<Inst> body = std::exchange(block.insts, {});
     b.move_to(header);

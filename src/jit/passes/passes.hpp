@@ -48,6 +48,7 @@ void merge_loads(ir::Function& function, const Analysis& analysis);
 void keep_memory_order(ir::Function& function, const Analysis& analysis);
 
 // A pointer with no shape, which a loop advances by a constant, becomes its start plus a multiple of a uniform count.
+// A Prefetch of the start goes before the loop.
 void count_rounds(ir::Function& function, const Analysis& analysis);
 
 // Before a branch on bounds, tests in scalar code whether all lanes go one way, as nearly all warps' do.

@@ -115,8 +115,11 @@ Plan plan_kernel(Function kernel, const Specialization& specialization, Machine 
   }
   plan.instructions = count_instructions(function);
   plan.is_large = plan.instructions * machine.parts() > kLargeKernel;
-  for (const Block& block : function.blocks)
-    plan.prefetches.push_back(!plan.is_large && gains_by_prefetching(function, block));
+  const Loops loops(function);
+  for (auto id = block_id(0); id < function.blocks.size(); id = block_id(id + 1)) {
+    plan.prefetches.push_back(!plan.is_large && gains_by_prefetching(function, function.blocks[id]));
+    plan.loop_headers.push_back(loops.header(id));
+  }
   return plan;
 }
 

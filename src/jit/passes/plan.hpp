@@ -26,8 +26,9 @@ struct Plan {
   std::vector<ir::Definition> definitions;
   std::vector<bool> is_uniform;
   std::vector<Slot> slots;
-  std::vector<bool> leaves_block;  // in which it is made, but for as an argument of an edge
-  std::vector<bool> prefetches;    // for each block
+  std::vector<bool> leaves_block;         // in which it is made, but for as an argument of an edge
+  std::vector<bool> prefetches;           // for each block
+  std::vector<ir::BlockId> loop_headers;  // of the innermost loop around each block
   std::vector<exec::WaitPoint> points{exec::WaitPoint{}};
   std::vector<ir::BlockId> resumptions{ir::BlockId(0)};  // for each point
   uint32_t frame_bytes = 0;
@@ -40,6 +41,10 @@ struct Plan {
   bool is_free(ir::Value value) const {
     const ir::Inst* maker = definitions[value].inst;
     return function.is_constant(value) || (maker && ir::info(maker->op).effect == ir::Effect::Pure);
+  }
+  // Whether a value that a block uses is made within the innermost loop around it.
+  bool changes_in_loop(ir::Value value, ir::BlockId user) const {
+    return !is_free(value) && loop_headers[user] != ir::kNoBlock && definitions[value].block >= loop_headers[user];
   }
   // Whether machine code computes each part of the results on its own. If not, it calls a function for the whole warp.
   bool is_inlined(const ir::Inst& inst) const;
