@@ -1,9 +1,12 @@
 // Each operation is written once, for a scalar or for a vector. They must give the bits that ir/lane_functions give.
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/IntrinsicsX86.h>
+#include <llvm/Support/KnownBits.h>
 
 #include <smmintrin.h>
 
 #include <cmath>
+#include <numeric>
 
 #include "ir/float_environment.hpp"
 #include "jit/emit/emitter.hpp"
@@ -221,11 +224,31 @@ class Lanewise {
     return e_.CreateSelect(e_.CreateFCmpUNO(x, x), like(result, 0), result);
   }
 
+  // Converting a scalar takes two turns of the vector units, and looking it up takes none.
+  Value* look_up_byte() {
+    constexpr const char* kName = "byte_values";
+    llvm::GlobalVariable* table = e_.module.getNamedGlobal(kName);
+    if (!table) {
+      std::vector<float> values(256);
+      std::iota(values.begin(), values.end(), 0.0F);
+      llvm::Constant* entries = llvm::ConstantDataArray::get(e_.getContext(), values);
+      table = new llvm::GlobalVariable(e_.module, entries->getType(), true, llvm::GlobalValue::PrivateLinkage, entries,
+                                       kName);
+    }
+    return e_.read(e_.getFloatTy(), e_.CreateGEP(e_.getFloatTy(), table, e_.CreateZExt(bits(0), e_.getInt64Ty())));
+  }
+
+  Value* to_real(llvm::Type* to, bool is_signed) {
+    if (to->isFloatTy() && llvm::computeKnownBits(bits(0), e_.module.getDataLayout()).countMaxActiveBits() <= 8)
+      return look_up_byte();
+    return is_signed ? e_.CreateSIToFP(bits(0), to) : e_.CreateUIToFP(bits(0), to);
+  }
+
   Value* conversion() {
     llvm::Type* to = e_.as_real(llvm::Constant::getNullValue(result_))->getType();
     switch (inst_.op) {
-      case Op::SToF: return e_.CreateSIToFP(bits(0), to);
-      case Op::UToF: return e_.CreateUIToFP(bits(0), to);
+      case Op::SToF:
+      case Op::UToF: return to_real(to, inst_.op == Op::SToF);
       case Op::FToS:
       case Op::FToU: return to_integer(real(0), inst_.op == Op::FToS);
       case Op::FToHalf: return e_.as_integer(e_.CreateFPTrunc(e_.as_real(canonical(real(0))), to));
