@@ -17,18 +17,46 @@ using Place = uint32_t;
 struct Machine;
 struct Step;
 using Handler = void (*)(Machine&, const Step&);
+// Runs steps from this one on, and returns the first that it has not: the terminator, or one that an observer must see.
+using Chain = const Step* (*)(Machine&, const Step*);
 
-// The commonest operations on words, which the dispatch loop does itself, in one line each. End is a terminator.
-enum class Shortcut : uint8_t { None, Add, Sub, Mul, And, Or, Xor, Shl, ShrU, FAdd, FSub, FMul, FFma, Mad, End };
+// The commonest operations on words, which need no lane function. Those from Eq to LeU give predicates, and End is a
+// terminator.
+enum class Shortcut : uint8_t {
+  None,
+  Add,
+  Sub,
+  Mul,
+  And,
+  Or,
+  Xor,
+  Shl,
+  ShrU,
+  FAdd,
+  FSub,
+  FMul,
+  FFma,
+  Mad,
+  Eq,
+  Ne,
+  LtS,
+  LtU,
+  LeS,
+  LeU,
+  End
+};
 
 struct Step {
+  void (*link)() = nullptr;             // performs it in a chain; the true type depends on the processor
   Handler handler = nullptr;            // null for the commonest kind, which only calls `function`
   ir::LaneFunction function = nullptr;  // on the first four places
   Place places[4] = {};                 // the first result, then operands
+  uint32_t immediates[2] = {};          // a shortcut's second and third operands, if they are constants
+  const ir::Inst* inst = nullptr;       // null for a move
+  uint32_t first_operand = 0;           // in Program::operands: all of the operands, then all of the results
   Shortcut shortcut = Shortcut::None;
-  bool is_arithmetic = true;       // as Observer::wants_arithmetic means it; so is a move
-  const ir::Inst* inst = nullptr;  // null for a move
-  uint32_t first_operand = 0;      // in Program::operands: all of the operands, then all of the results
+  bool is_arithmetic = true;  // as Observer::wants_arithmetic means it; so is a move
+  bool is_used_once = false;  // its result, and that in its own block
 };
 
 struct Sequence;
@@ -44,6 +72,9 @@ struct Sequence {
   ir::BlockId block{};
   std::vector<Step> steps;  // the last is the terminator
   std::vector<Exit> exits;
+  // The exits for lanes that agree on the terminator's condition, unless they stop or suspend. Only in for_all.
+  const Exit* if_set = nullptr;
+  const Exit* if_clear = nullptr;
 };
 
 struct BlockSteps {
@@ -57,6 +88,7 @@ class Program final : public exec::Code {
   void run(exec::Warp& warp, exec::Mask lanes, uint32_t point) const override;
 
   ir::Function function;
+  Chain chain = nullptr;
   std::vector<BlockSteps> blocks;
   std::vector<ir::BlockId> resumptions{ir::BlockId(0)};  // for each point
   std::vector<Place> operands;
@@ -70,6 +102,7 @@ struct Machine {
   exec::Mask lanes;
   exec::Mask allowed;   // to access memory
   std::byte* areas[4];  // each less its own number, so that a Place adds as it is
+  bool is_observed;
 
   template <typename T = void>
   T* at(Place place) const {
@@ -82,6 +115,10 @@ struct Machine {
   template <typename T = void>
   T* result(const Step& step, size_t index = 0) const {
     return arg<T>(step, step.inst->args.size() + index);
+  }
+  void perform(const Step& step) {
+    if (step.handler) return step.handler(*this, step);
+    step.function(at(step.places[0]), at(step.places[1]), at(step.places[2]), at(step.places[3]));
   }
   // The lanes that take part in a predicated instruction, whose site is noted in case it faults.
   exec::Mask begin(const Step& step) const {

@@ -1,13 +1,11 @@
 // Lanes run the earliest block at which any of them wait, so they merge wherever their paths do.
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "exec/faults.hpp"
 #include "exec/observer.hpp"
 #include "exec/scheduler.hpp"
 #include "interp/program.hpp"
-#include "support/vectorize.hpp"
 
 namespace softwarp::interp {
 namespace {
@@ -40,47 +38,8 @@ class Waiting {
   size_t count_ = 0;
 };
 
-inline void perform(Machine& m, const Step& step) {
-  if (step.handler) return step.handler(m, step);
-  step.function(m.at(step.places[0]), m.at(step.places[1]), m.at(step.places[2]), m.at(step.places[3]));
-}
-
-template <typename T, typename Operation>
-void on_words(const Machine& m, const Step& step, void* to, Operation operation) {
-  T* results = static_cast<T*>(to);
-  const T* a = m.at<T>(step.places[1]);
-  const T* b = m.at<T>(step.places[2]);
-  const T* c = m.at<T>(step.places[3]);
-#pragma GCC ivdep
-#pragma GCC unroll 4  // after vectorising
-  for (unsigned lane = 0; lane < ir::kWarpSize; ++lane) results[lane] = operation(a[lane], b[lane], c[lane]);
-}
-
-void perform_quickly(Machine& m, const Step& step, void* to) {
-  using Word = uint32_t;
-  switch (step.shortcut) {
-    case Shortcut::None: return perform(m, step);
-    case Shortcut::End: break;
-    case Shortcut::Mad: return on_words<Word>(m, step, to, [](Word a, Word b, Word c) { return a * b + c; });
-    case Shortcut::Add: return on_words<Word>(m, step, to, [](Word a, Word b, const Word&) { return a + b; });
-    case Shortcut::Sub: return on_words<Word>(m, step, to, [](Word a, Word b, const Word&) { return a - b; });
-    case Shortcut::Mul: return on_words<Word>(m, step, to, [](Word a, Word b, const Word&) { return a * b; });
-    case Shortcut::And: return on_words<Word>(m, step, to, [](Word a, Word b, const Word&) { return a & b; });
-    case Shortcut::Or: return on_words<Word>(m, step, to, [](Word a, Word b, const Word&) { return a | b; });
-    case Shortcut::Xor: return on_words<Word>(m, step, to, [](Word a, Word b, const Word&) { return a ^ b; });
-    case Shortcut::Shl: return on_words<Word>(m, step, to, [](Word a, Word b, const Word&) { return a << b; });
-    case Shortcut::ShrU: return on_words<Word>(m, step, to, [](Word a, Word b, const Word&) { return a >> b; });
-    case Shortcut::FAdd: return on_words<float>(m, step, to, [](float a, float b, const float&) { return a + b; });
-    case Shortcut::FSub: return on_words<float>(m, step, to, [](float a, float b, const float&) { return a - b; });
-    case Shortcut::FMul: return on_words<float>(m, step, to, [](float a, float b, const float&) { return a * b; });
-    case Shortcut::FFma:
-      return on_words<float>(m, step, to, [](float a, float b, float c) { return std::fma(a, b, c); });
-  }
-  __builtin_unreachable();
-}
-
 [[gnu::noinline]] void perform_observed(Machine& m, const Step& step) {
-  if (!step.inst) return perform(m, step);
+  if (!step.inst) return m.perform(step);
   constexpr size_t kMaxOperands = 64;
   void* operands[kMaxOperands];
   const size_t args = step.inst->args.size();
@@ -88,7 +47,7 @@ void perform_quickly(Machine& m, const Step& step, void* to) {
   const exec::Step event{m.warp, m.lanes, *step.inst, {operands, args}, {operands + args, step.inst->result_count}};
   exec::Observer& observer = *m.warp.block->observer;
   m.allowed = observer.before(event);
-  if (step.handler || step.function) perform(m, step);
+  if (step.handler || step.function) m.perform(step);
   observer.after(event);
 }
 
@@ -100,23 +59,21 @@ void perform_quickly(Machine& m, const Step& step, void* to) {
 // Returns the terminator.
 template <bool is_observed>
 const Step* run_steps(Machine& m, const Step* step) {
-  // Loads wait until the addresses of earlier stores are known, so each result's is worked out a step ahead.
-  for (void* to = m.at(step->places[0]); step->shortcut != Shortcut::End; ++step) {
-    void* const here = std::exchange(to, m.at(step[1].places[0]));
-    const bool is_seen = is_observed && (!step->is_arithmetic || m.warp.block->observer->wants_arithmetic);
-    is_seen ? perform_observed(m, *step) : perform_quickly(m, *step, here);
+  if (!is_observed) return m.program.chain(m, step);
+  // An observer starts to want arithmetic only at a step that it sees, where the chain has stopped.
+  for (;; ++step) {
+    if (step->is_arithmetic && !m.warp.block->observer->wants_arithmetic) step = m.program.chain(m, step);
+    if (step->shortcut == Shortcut::End) return step;
+    perform_observed(m, *step);
   }
-  return step;
 }
 
 // The exit that all of a warp's live lanes take, unless they part, stop or suspend.
 const Exit* common_exit(const Machine& m, const Sequence& block, const Step& terminator) {
-  const ir::Op op = terminator.inst->op;
-  if (op == ir::Op::Jump) return block.exits.data();
-  if (op != ir::Op::Branch && op != ir::Op::ExitIf) return nullptr;
+  if (block.if_set == block.if_clear) return block.if_set;
   const Mask chosen = m.lanes & *m.at<Mask>(terminator.places[1]);
-  if (!chosen) return &block.exits.back();
-  return chosen == m.lanes && op == ir::Op::Branch ? block.exits.data() : nullptr;
+  if (chosen == m.lanes) return block.if_set;
+  return chosen ? nullptr : block.if_clear;
 }
 
 template <bool is_observed>
@@ -168,9 +125,13 @@ void run_lanes(Machine& m, ir::BlockId start) {
 void Program::run(exec::Warp& warp, Mask lanes, uint32_t point) const {
   auto* pool = reinterpret_cast<std::byte*>(const_cast<exec::Lanes*>(constants.data()));
   const auto less = [](std::byte* area, Area number) { return reinterpret_cast<std::byte*>(uintptr_t(area) - number); };
-  Machine machine{
-      *this, warp, lanes, exec::kAllLanes, {warp.block->scratch, less(warp.frame, kFrame), less(pool, kConstants)}};
-  (warp.block->observer ? vectorized<run_lanes<true>>() : vectorized<run_lanes<false>>())(machine, resumptions[point]);
+  Machine machine{*this,
+                  warp,
+                  lanes,
+                  exec::kAllLanes,
+                  {warp.block->scratch, less(warp.frame, kFrame), less(pool, kConstants)},
+                  warp.block->observer != nullptr};
+  (warp.block->observer ? run_lanes<true> : run_lanes<false>)(machine, resumptions[point]);
 }
 
 }  // namespace softwarp::interp

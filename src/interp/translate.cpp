@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "interp/chain.hpp"
 #include "interp/interpreter.hpp"
 #include "interp/program.hpp"
 #include "ir/cfg.hpp"
@@ -26,16 +27,6 @@ bool mostly_flushes(const Function& function) {
   return balance > 0;
 }
 
-Shortcut shortcut_of(const Function& function, const Inst& inst) {
-  constexpr Op kOps[] = {Op::Add, Op::Sub,  Op::Mul,  Op::And,  Op::Or,   Op::Xor,
-                         Op::Shl, Op::ShrU, Op::FAdd, Op::FSub, Op::FMul, Op::FFma};
-  const Op* found = std::find(std::begin(kOps), std::end(kOps), inst.op);
-  if (found == std::end(kOps) || function.type(inst.result()) != Type::B32) return Shortcut::None;
-  const bool is_shift = inst.op == Op::Shl || inst.op == Op::ShrU;
-  if (is_shift && !(function.is_constant(inst.args[1]) && function.bits(inst.args[1]) < 32)) return Shortcut::None;
-  return Shortcut(found - kOps + 1);
-}
-
 class Translator {
  public:
   explicit Translator(Program& program)
@@ -47,6 +38,7 @@ class Translator {
         uses_left_(homes_.size()) {}
 
   void run() {
+    program_.chain = chain_for_this_processor();
     program_.flushes = mostly_flushes(function_);
     const std::vector<Definition> defined = definitions(function_);
     for (const ir::Block& block : function_.blocks) {
@@ -72,15 +64,20 @@ class Translator {
       program_.points.push_back({block.terminator().attribute.as<Wait>(), block.terminator().site});
       program_.resumptions.push_back(block.edges[0].to);
     }
-    for (BlockSteps& block : program_.blocks) {
-      for (Exit& exit : block.for_all.exits) {
-        exit.for_all = &program_.blocks[exit.to].for_all;
-        exit.first_step = exit.for_all->steps.data();
-      }
-    }
+    for (BlockSteps& block : program_.blocks) link_exits(block.for_all);
   }
 
  private:
+  void link_exits(Sequence& for_all) const {
+    for (Exit& exit : for_all.exits) {
+      exit.for_all = &program_.blocks[exit.to].for_all;
+      exit.first_step = exit.for_all->steps.data();
+    }
+    const Op op = for_all.steps.back().inst->op;
+    if (op == Op::Jump || op == Op::Branch) for_all.if_set = &for_all.exits.front();
+    if (for_all.if_set || op == Op::ExitIf) for_all.if_clear = &for_all.exits.back();
+  }
+
   static uint32_t slot_bytes(Type type) { return std::max(bytes_of(type), 64U); }
 
   void give_home(Value value) {
@@ -129,6 +126,7 @@ class Translator {
       if (!writes_home || homes_[value] == kNowhere) temporaries_[value] = allocate(function_.type(value));
       program_.operands.push_back(place_of(value));
       if (i == 0) step.places[0] = program_.operands.back();
+      step.is_used_once = uses_left_[value] == 1 && homes_[value] == kNowhere;
     }
     if (info(inst.op).effect == Effect::Lanewise) {
       step.function = lane_function(lane_operation(function_, inst));
@@ -156,6 +154,7 @@ class Translator {
     const bool is_first = sum.inst->args[0] == value;
     if (is_first == (sum.inst->args[1] == value) || uses_left_[value] > 1 || homes_[value] != kNowhere) return;
     product.shortcut = Shortcut::Mad;
+    product.is_used_once = sum.is_used_once;
     product.places[0] = sum.places[0];
     product.places[3] = sum.places[is_first ? 2 : 1];
     steps.pop_back();
@@ -211,6 +210,7 @@ class Translator {
       }
     }
     for (const Edge& edge : block.edges) std::for_each(edge.args.begin(), edge.args.end(), finish_use);
+    link_steps(out.steps, program_);
     return out;
   }
 
