@@ -257,3 +257,28 @@ def test_a_lane_that_left_two_loops_keeps_its_values_while_the_others_go_round(r
         out: st.global.u32 [mine+128], r1;"""
     )
     assert list(result.data[32:64]) == [20 if t == 13 else rounds for t, rounds in enumerate(UNEVEN_ROUNDS)]
+
+
+@pytest.mark.parametrize("op", ["or", "xor"])
+def test_predicates_from_before_a_barrier_are_used_alone_and_combined(run, op):
+    result = run(
+        f""".reg .pred c; ld.global.u32 r0, [mine+1024]; add.u32 r0, r0, t; and.b32 r1, r0, 3;
+        setp.lt.u32 p, r0, 20; setp.eq.u32 q, r1, 0; st.global.u32 [mine+1024], t; bar.sync 0;
+        ld.global.u32 r2, [mine+1024]; mul.wide.u32 d0, r2, r2; {op}.pred c, p, q; selp.b64 d0, d0, 0, c;
+        selp.b32 r3, r2, 0, p; selp.b32 r4, r2, 0, q; mad.wide.u32 d1, t, 8, data;
+        st.global.u64 [d1+512], d0; st.global.u32 [mine], r3; st.global.u32 [mine+256], r4;""",
+        block=64,
+    )
+    t = np.arange(64)
+    p, q = t < 20, t % 4 == 0
+    assert list(result.data[:128]) == [*t * p, *t * q]
+    assert list(result.data[128:256].view(np.uint64)) == list(t * t * (p | q if op == "or" else p ^ q))
+
+
+def test_the_interpreter_runs_a_very_long_block_in_a_bounded_stack(launch):
+    rounds = 100_000
+    body = "mov.u32 r0, id;" + "mad.lo.u32 r0, r0, r0, id; brev.b32 r0, r0;\n" * rounds + "st.global.u32 [mine], r0;"
+    expected = 7
+    for _ in range(rounds):
+        expected = int(f"{(expected * expected + 7) % 2**32:032b}"[::-1], 2)
+    assert launch(body, engine="interp").data[7] == expected

@@ -244,16 +244,38 @@ class KernelWriter {
     return moves;
   }
 
-  void take_edge(BlockId id, const ir::Edge& edge, const std::vector<Move>& moves, Value* lanes) {
+  // The same lanes in two forms.
+  struct Sent {
+    Value* bits;
+    Values parts;
+  };
+
+  Sent all_running() const {
+    Sent lanes{e_.mask(), {}};
+    for (unsigned p = 0; p < e_.parts; ++p) lanes.parts.push_back(e_.running(p));
+    return lanes;
+  }
+
+  std::pair<Sent, Sent> divide_by(ir::Value predicate) {
+    Sent chosen{e_.active_bits(predicate), {}};
+    Sent others{e_.CreateXor(e_.mask(), chosen.bits), {}};
+    for (unsigned p = 0; p < e_.parts; ++p) {
+      chosen.parts.push_back(e_.active(predicate, p));
+      others.parts.push_back(e_.CreateXor(e_.running(p), chosen.parts[p]));
+    }
+    return {chosen, others};
+  }
+
+  void take_edge(BlockId id, const ir::Edge& edge, const std::vector<Move>& moves, const Sent& lanes) {
     const bool joins_others = flow_.may_wait_at(id, edge.to);
     const bool has_others = flow_.diverges[id] || !flow_.waiting[id].empty();
     for (const auto& [param, part, value] : moves) {
       const Slot slot = plan_.slots[param];
       const bool is_masked = joins_others || (slot && (id >= flow_.first_split || (slot.is_shared && has_others)));
-      e_.write_home(param, part, value, is_masked && !plan_.is_uniform[param] ? e_.to_lanes(lanes, part) : nullptr);
+      e_.write_home(param, part, value, is_masked && !plan_.is_uniform[param] ? lanes.parts[part] : nullptr);
     }
     Value* bound = places_[edge.to].bound;
-    e_.CreateStore(joins_others ? e_.CreateOr(lanes, e_.read(e_.getInt32Ty(), bound)) : lanes, bound);
+    e_.CreateStore(joins_others ? e_.CreateOr(lanes.bits, e_.read(e_.getInt32Ty(), bound)) : lanes.bits, bound);
   }
 
   void retire(Value* lanes) {
@@ -278,8 +300,8 @@ class KernelWriter {
     for (const ir::Edge& edge : edges) moves.push_back(read_arguments(edge));
     // ExitIf is a branch whose first way is out.
     const size_t ways_out = last.op == Op::Exit || last.op == Op::ExitIf;
-    const auto send = [&](size_t way, Value* lanes) {
-      way < ways_out ? retire(lanes) : take_edge(id, edges[way - ways_out], moves[way - ways_out], lanes);
+    const auto send = [&](size_t way, const Sent& lanes) {
+      way < ways_out ? retire(lanes.bits) : take_edge(id, edges[way - ways_out], moves[way - ways_out], lanes);
       return way < ways_out ? ir::kNoBlock : edges[way - ways_out].to;
     };
 
@@ -290,18 +312,18 @@ class KernelWriter {
       if (last.op == Op::Jump && edges[0].to <= id) {
         e_.fault_if(e_.CreateIsNotNull(e_.CreateLoad(e_.getInt8Ty(), stop_, true)), Failure::Timeout, last.site);
       }
-      e_.CreateBr(next_after(id, send(0, e_.mask())));
+      e_.CreateBr(next_after(id, send(0, all_running())));
     } else if (flow_.diverges[id]) {
-      Value* chosen = e_.active_bits(last.args[0]);
+      const auto [chosen, others] = divide_by(last.args[0]);
       const BlockId first = send(0, chosen);
-      const BlockId second = send(1, e_.CreateXor(e_.mask(), chosen));
+      const BlockId second = send(1, others);
       e_.CreateBr(next_after(id, std::min(first, second)));
     } else {
       BasicBlock* const ways[] = {e_.new_block(), e_.new_block()};
       e_.CreateCondBr(e_.scalar(last.args[0]), ways[0], ways[1]);
       for (const size_t way : {0, 1}) {
         e_.SetInsertPoint(ways[way]);
-        e_.CreateBr(next_after(id, send(way, e_.mask())));
+        e_.CreateBr(next_after(id, send(way, all_running())));
       }
     }
   }

@@ -140,9 +140,9 @@ llvm::Type* Emitter::home_type(ir::Value value) {
 }
 
 Value* Emitter::read_home(ir::Value value, unsigned part) {
-  Value* held = read(home_type(value), home(value, part));
-  if (held->getType() == type_of(value)) return held;
-  return is_in_memory(value) ? to_lanes(held, 0) : CreateIsNeg(held);
+  if (home_type(value) == type_of(value)) return read(type_of(value), home(value, part));
+  return is_in_memory(value) ? read_predicate(home(value, part))
+                             : CreateIsNeg(read(home_type(value), home(value, part)));
 }
 
 void Emitter::write_home(ir::Value value, unsigned part, Value* computed, Value* only) {
@@ -183,8 +183,8 @@ Value* Emitter::table_entry(unsigned index, ir::Type type, Value* lane, bool as_
   const auto entry = [&](Value* number) { return CreateGEP(element, global, CreateZExt(number, getInt64Ty())); };
   if (!is_bits)
     return read(as_vector ? vector(element) : element, entry(CreateAdd(CreateMul(row, getInt32(kWarpSize)), lane)));
-  Value* bits = CreateLShr(read(element, entry(row)), lane);
-  return as_vector ? to_lanes(bits, 0) : CreateTrunc(bits, getInt1Ty());
+  if (as_vector) return read_predicate(CreateGEP(getInt8Ty(), entry(row), CreateLShr(lane, 3)));
+  return CreateTrunc(CreateLShr(read(element, entry(row)), lane), getInt1Ty());
 }
 
 Value* Emitter::make_free(const ir::Inst& inst, unsigned part) {
@@ -227,6 +227,10 @@ Value* Emitter::to_lanes(Value* bits, unsigned part) {
   Value* chosen = CreateIsNeg(CreateShl(splat(CreateZExt(bits, getInt32Ty())), to_signs));
   bits_behind_[chosen] = own;
   return chosen;
+}
+
+Value* Emitter::read_predicate(Value* from) {
+  return plan.machine.has_avx512 ? read(vector(getInt1Ty()), from) : to_lanes(read(getIntNTy(lanes), from), 0);
 }
 
 // Left to itself, LLVM packs an AVX2 mask down to bytes first.
@@ -291,9 +295,11 @@ void Emitter::pass_operands(const ir::Inst& inst, size_t first) {
 
 Values Emitter::load_lanes(ir::Type type, Value* from) {
   Values loaded;
-  llvm::Type* held = type == ir::Type::B1 ? static_cast<llvm::Type*>(getIntNTy(lanes)) : vector(integer(type));
-  for (unsigned p = 0; p < parts; ++p)
-    loaded.push_back(CreateBitCast(read(held, from, p * lanes * width(type) / 8), vector(integer(type))));
+  for (unsigned p = 0; p < parts; ++p) {
+    const int64_t offset = p * lanes * width(type) / 8;
+    loaded.push_back(type == ir::Type::B1 ? read_predicate(at(from, offset))
+                                          : read(vector(integer(type)), from, offset));
+  }
   return loaded;
 }
 

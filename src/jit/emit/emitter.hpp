@@ -61,7 +61,7 @@ class Emitter : public llvm::IRBuilder<> {
   // The running lanes.
   ir::BlockId current() const { return current_; }
   llvm::Value* mask() const { return mask_; }
-  llvm::Value* to_lanes(llvm::Value* bits, unsigned part);
+  llvm::Value* running(unsigned part) const { return mask_parts_[part]; }
   // Those for which a predicate holds.
   llvm::Value* active(ir::Value predicate, unsigned part);
   llvm::Value* active_bits(ir::Value predicate);
@@ -102,6 +102,10 @@ class Emitter : public llvm::IRBuilder<> {
   void start_kernel();
 
  private:
+  // With AVX-512, for the running lanes alone: LLVM 19 never finishes an `or` or `xor` of two masks cast from integers.
+  llvm::Value* to_lanes(llvm::Value* bits, unsigned part);
+  llvm::Value* read_predicate(llvm::Value* from);
+
   llvm::Value* fetch(ir::Value value, unsigned part);
   llvm::Value* make_free(const ir::Inst& inst, unsigned part);
   llvm::Type* type_of(ir::Value value);

@@ -82,7 +82,7 @@ Value* are_present(Emitter& e, ir::Value members) {
   Value* misses = e.splat(e.getFalse());
   for (unsigned p = 0; p < e.parts; ++p) {
     Value* names_absent = e.CreateIsNotNull(e.CreateAnd(e.as_integer(e.part(members, p)), e.splat(absent)));
-    misses = e.CreateOr(e.CreateAnd(names_absent, e.to_lanes(e.mask(), p)), misses);
+    misses = e.CreateOr(e.CreateAnd(names_absent, e.running(p)), misses);
   }
   return e.CreateNot(e.any(misses));
 }
@@ -91,8 +91,7 @@ void post(Emitter& e, const ir::Inst& inst) {
   const int64_t bytes = e.lanes * width(e.function.type(inst.args[0])) / 8;
   const auto box = int64_t(offsetof(exec::Warp, mailbox) + inst.attribute.bits() * sizeof(exec::Lanes));
   for (unsigned p = 0; p < e.parts; ++p) {
-    e.CreateMaskedStore(e.part(inst.args[0], p), e.at(e.warp, box + p * bytes), llvm::Align(1),
-                        e.to_lanes(e.mask(), p));
+    e.CreateMaskedStore(e.part(inst.args[0], p), e.at(e.warp, box + p * bytes), llvm::Align(1), e.running(p));
   }
 }
 
