@@ -41,6 +41,12 @@ template <typename Processor>
   return step->shortcut == Shortcut::End ? step : Processor::start(m, step);
 }
 
+// The compiler leaves the registers' upper halves dirty after a link, which makes SSE code crawl on Intel's processors.
+[[gnu::target("avx")]] inline const Step* finish(const Step* terminator) {
+  _mm256_zeroupper();
+  return terminator;
+}
+
 // Vectors go by reference here: this code is for no particular processor until it is inlined in a link.
 template <typename Processor, Form form>
 class Performer {
@@ -115,7 +121,7 @@ struct Avx2 {
   [[gnu::target("avx2,fma"), gnu::flatten]] static const Step* link(Machine& m, const Step* step, Words a, Words b,
                                                                     Words c, Words d) {
     Words latest[] = {a, b, c, d};
-    if (form.shortcut() == Shortcut::End) return step;
+    if (form.shortcut() == Shortcut::End) return finish(step);
     if (form.shortcut() == Shortcut::None) return call_out<Avx2>(m, step);
     Performer<Avx2, form>::run(m, *step, latest);
     return reinterpret_cast<Link>(step[1].link)(m, step + 1, latest[0], latest[1], latest[2], latest[3]);
@@ -144,7 +150,7 @@ struct Avx512 {
   template <Form form>
   [[gnu::target("avx512f"), gnu::flatten]] static const Step* link(Machine& m, const Step* step, Words a, Words b) {
     Words latest[] = {a, b};
-    if (form.shortcut() == Shortcut::End) return step;
+    if (form.shortcut() == Shortcut::End) return finish(step);
     if (form.shortcut() == Shortcut::None) return call_out<Avx512>(m, step);
     Performer<Avx512, form>::run(m, *step, latest);
     return reinterpret_cast<Link>(step[1].link)(m, step + 1, latest[0], latest[1]);
