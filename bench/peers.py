@@ -3,18 +3,19 @@
 import ctypes as C
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 from harness import KERNELS, Options, Trial, Unavailable, timed
+from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
 Value = np.ndarray | np.generic
 
 # Where scripts/setup.sh puts conda-forge's PoCL, which is newer and faster than Debian's.
 CONDA_POCL = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "softwarp-build/pocl"
 CL_PLATFORM_VERSION, CL_DEVICE_TYPE_CPU, CL_MEM_READ_WRITE = 0x901, 2, 1
-ROW_MAJOR, NO_TRANSPOSE = 101, 111
 
 
 def aligned(array: np.ndarray) -> np.ndarray:
@@ -38,20 +39,19 @@ def loops(options: Options) -> C.CDLL:
     return C.CDLL(str(options.built("loops.c", "loops.so", lambda c, so: [compiler, *flags, c, "-lm", "-o", so])))
 
 
-def openblas(options: Options) -> C.CDLL:
-    library = C.CDLL("libopenblas.so.0")
-    library.openblas_set_num_threads(options.threads)
-    library.openblas_get_config.restype = C.c_char_p
-    return library
+def openblas(options: Options) -> str:
+    """Readies and names numpy's OpenBLAS. A distribution's may not know the processor, and fall back to SSE."""
+    found = ThreadpoolController().select(internal_api="openblas")
+    if not found.info():
+        raise Unavailable("this numpy has no OpenBLAS")
+    found.limit(limits=options.threads)
+    return "OpenBLAS {version}, with its {architecture} kernels".format_map(found.info()[0])
 
 
 def openblas_sgemm(n: int, options: Options) -> Trial:
     a, b, c = map(aligned, np.random.default_rng(0).random((3, n, n), np.float32))
-    sgemm = openblas(options).cblas_sgemm
-    arguments = [n, n, n, C.c_float(1), c_value(a), n, c_value(b), n, C.c_float(0), c_value(c), n]
-    return Trial(
-        lambda: timed(lambda: sgemm(ROW_MAJOR, NO_TRANSPOSE, NO_TRANSPOSE, *arguments)), lambda: c, lambda: a @ b
-    )
+    openblas(options)
+    return Trial(lambda: timed(lambda: np.matmul(a, b, out=c)), lambda: c, lambda: a.astype(np.float64) @ b)
 
 
 class Pocl:
@@ -128,8 +128,9 @@ def pocl() -> Pocl:
 
 
 def versions(options: Options) -> dict[str, str]:
-    found = {"openblas": openblas(options).openblas_get_config().decode()}
-    try:
-        return found | {"pocl": pocl().version}
-    except Unavailable:
-        return found
+    found = {}
+    with suppress(Unavailable):
+        found["openblas"] = openblas(options)
+    with suppress(Unavailable):
+        found["pocl"] = pocl().version
+    return found
