@@ -108,7 +108,7 @@ def measure_threads(options: Options) -> Iterator[Row]:
 def measure_avx2(options: Options) -> Iterator[Row]:
     if "avx512f" not in Path("/proc/cpuinfo").read_text():
         raise Unavailable("this processor has no AVX-512")
-    setups: dict[str, Setup] = {name: partial(on_softwarp, name) for name in ("nbody", "matmul")}
+    setups: dict[str, Setup] = {name: partial(on_softwarp, name) for name in ("nbody", "matmul", "softmax")}
     if SHARED.exists():
         setups |= {name: products(options)[name][1] for name in ("sgemm_nn", "q4k_gemv", "mmq_q1")}
     for name, setup in setups.items():

@@ -160,6 +160,11 @@ void emit_warp_wide(Emitter& e, const ir::Inst& inst);
 llvm::Value* dot_bytes(Emitter& e, llvm::Value* sum, llvm::Value* a, bool a_is_signed, llvm::Value* b,
                        bool b_is_signed);
 
+// The result of arithmetic whose rounding is not to nearest, where the plan inlines it.
+llvm::Value* round_directed(Emitter& e, const ir::Inst& inst, const Values& operands);
+// The parts of such an fma where the addend outweighs the product in every lane, as when it rounds to a whole number.
+Values fma_near_addend(Emitter& e, const ir::Inst& inst, llvm::function_ref<Values()> otherwise);
+
 // Joins vectors of one type, a power of two long, into vectors of `length` elements.
 Values pack(Emitter& e, Values pieces, unsigned length);
 // For each list, the vector of the elements that it names, counted through all the sources. No list is longer than a

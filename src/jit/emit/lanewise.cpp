@@ -1,9 +1,6 @@
 // Each operation is written once, for a scalar or for a vector. They must give the bits that ir/lane_functions give.
 #include <llvm/Analysis/ValueTracking.h>
-#include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/Support/KnownBits.h>
-
-#include <smmintrin.h>
 
 #include <cmath>
 #include <numeric>
@@ -152,17 +149,10 @@ class Lanewise {
     return result;
   }
 
-  // AVX-512 names the rounding in the instruction.
   Value* rounded() {
-    constexpr unsigned kModes[] = {_MM_FROUND_TO_NEAREST_INT, _MM_FROUND_TO_ZERO, _MM_FROUND_TO_NEG_INF,
-                                   _MM_FROUND_TO_POS_INF};
-    constexpr Intrinsic::ID kIds[] = {Intrinsic::x86_avx512_add_ps_512, Intrinsic::x86_avx512_sub_ps_512,
-                                      Intrinsic::x86_avx512_mul_ps_512, Intrinsic::x86_avx512_vfmadd_ps_512,
-                                      Intrinsic::x86_avx512_div_ps_512};
-    Values args;
-    for (size_t i = 0; i < inst_.args.size(); ++i) args.push_back(real(i));
-    args.push_back(e_.getInt32(kModes[size_t(ir::rounding(inst_))] | _MM_FROUND_NO_EXC));
-    return e_.CreateIntrinsic(kIds[size_t(inst_.op) - size_t(Op::FAdd)], {}, args);
+    Values operands;
+    for (size_t i = 0; i < inst_.args.size(); ++i) operands.push_back(real(i));
+    return round_directed(e_, inst_, operands);
   }
 
   Value* extreme(bool is_max) {

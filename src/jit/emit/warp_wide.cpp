@@ -39,7 +39,19 @@ void call_lane_function(Emitter& e, const ir::Inst& inst) {
   Value* function = e.address_of({Callee::LaneFunction, ir::Attribute(ir::lane_operation(e.function, inst)).bits()});
   e.pass_operands(inst, 0);
   e.call(Import::Lanewise, {function, e.getInt32(ir::control_word(e.plan.flushes, ir::rounding(inst))), e.scratch(0)});
-  receive(e, inst.result(), e.scratch(3));
+}
+
+void compute_whole(Emitter& e, const ir::Inst& inst) {
+  const ir::Value result = inst.result();
+  if (inst.op != Op::FFma || e.function.type(result) != ir::Type::B32 || e.plan.flushes || e.plan.is_uniform[result]) {
+    call_lane_function(e, inst);
+    return receive(e, result, e.scratch(3));
+  }
+  const Values parts = fma_near_addend(e, inst, [&] {
+    call_lane_function(e, inst);
+    return e.load_lanes(ir::Type::B32, e.scratch(3));
+  });
+  for (unsigned p = 0; p < e.parts; ++p) e.define(result, p, parts[p]);
 }
 
 void call_routine(Emitter& e, const ir::Inst& inst) {
@@ -207,7 +219,7 @@ void emit_warp_wide(Emitter& e, const ir::Inst& inst) {
     default:
       if (ir::info(inst.op).effect != ir::Effect::Lanewise)
         fail(Failure::Internal, "the JIT cannot compile {}", ir::info(inst.op).text);
-      return call_lane_function(e, inst);
+      return compute_whole(e, inst);
   }
 }
 

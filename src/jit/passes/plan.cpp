@@ -60,7 +60,13 @@ bool Plan::is_inlined(const Inst& inst) const {
   const Type type = function.type(inst.result());
   if (inst.op >= Op::DivS && inst.op <= Op::RemU) return type != Type::B64 || is_uniform[inst.result()];
   if (rounding(inst) == Rounding::Nearest || inst.op == Op::FRound) return true;
-  return machine.has_avx512 && type == Type::B32 && inst.op <= Op::FDiv && !is_uniform[inst.result()];
+  // A flushed result is no step away from the nearest.
+  return embeds_rounding(inst) || (type == Type::B32 && inst.op <= Op::FSub && !flushes);
+}
+
+bool Plan::embeds_rounding(const Inst& inst) const {
+  const Value result = inst.result();
+  return machine.has_avx512 && function.type(result) == Type::B32 && inst.op <= Op::FDiv && !is_uniform[result];
 }
 
 Plan plan_kernel(Function kernel, const Specialization& specialization, Machine machine) {

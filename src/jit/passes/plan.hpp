@@ -48,6 +48,8 @@ struct Plan {
   }
   // Whether machine code computes each part of the results on its own. If not, it calls a function for the whole warp.
   bool is_inlined(const ir::Inst& inst) const;
+  // Whether one machine instruction does this arithmetic in any rounding mode.
+  bool embeds_rounding(const ir::Inst& inst) const;
 };
 
 Plan plan_kernel(ir::Function kernel, const Specialization& specialization, Machine machine);
