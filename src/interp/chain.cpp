@@ -26,19 +26,20 @@ bool commutes(Shortcut shortcut) {
   return std::ranges::count(kCommuting, shortcut);
 }
 
+using Link = decltype(Step::link);
+
 template <typename Processor, Form form>
-auto link_for() {
-  using Link = decltype(Step::link);
+Link link_for() {
   if constexpr (form.is_possible()) return reinterpret_cast<Link>(Processor::template link<form>);
-  return Link();
+  return nullptr;
 }
 
 template <typename Processor, uint16_t... codes>
-auto links(std::integer_sequence<uint16_t, codes...>) {
-  return std::array{link_for<Processor, Form{codes}>()...};
+std::array<Link, sizeof...(codes)> links(std::integer_sequence<uint16_t, codes...>) {
+  return {link_for<Processor, Form{codes}>()...};
 }
 
-auto link_of(Form form) {
+Link link_of(Form form) {
   constexpr std::make_integer_sequence<uint16_t, Form::of(Shortcut::End).code + 1> kCodes;
   static const auto all = has_avx512() ? links<Avx512>(kCodes) : links<Avx2>(kCodes);
   return all[form.code];
