@@ -1,6 +1,6 @@
 """Valid PTX that other implementations have failed to parse or run, and corners that compilers seldom print.
 
-Every module assembles with `ptxas -arch=sm_80`. `want` is the result worked out by hand from the PTX ISA, so a
+Every module assembles with `ptxas -arch=sm_80`. `want` is the result worked out from the PTX ISA, so a
 reader can see what a case means; the GPU's recording decides. To compare the two, from the conformance folder:
 
     python3 -m suites.syntax expected/syntax.npz
@@ -626,7 +626,7 @@ def cases() -> Iterator[Case]:
 
 
 def review(listed: Callable[[], Iterator[Sample]], recording: str) -> int:
-    """Prints where a recording departs from the hand-made results, and returns how many cases do."""
+    """Prints where a recording departs from the worked-out results, and returns how many cases do."""
     recorded = np.load(recording)
     departures = 0
     for sample in listed():
@@ -634,7 +634,7 @@ def review(listed: Callable[[], Iterator[Sample]], recording: str) -> int:
         if not np.array_equal(got, want):
             departures += 1
             print(f"{sample.name}: recorded {got}, worked out {want}")
-    print(f"{departures} cases depart from the hand-made results")
+    print(f"{departures} cases depart from the worked-out results")
     return departures
 
 
