@@ -7,6 +7,7 @@
 #include "check/convergence.hpp"
 #include "check/races.hpp"
 #include "check/undefined.hpp"
+#include "ir/routines.hpp"
 
 namespace softwarp::check {
 namespace {

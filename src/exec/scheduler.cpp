@@ -88,7 +88,10 @@ void Scheduler::park(Warp& warp, Mask lanes, uint32_t index) {
   strand->lanes |= lanes;
 
   switch (point.wait.kind) {
-    case Kind::Yield:
+    case Kind::Poll:
+    case Kind::PollInBlock:
+    case Kind::Phase:
+    case Kind::Turn:
       state.resting |= lanes;
       has_yielded_ = true;
       break;
@@ -213,7 +216,9 @@ std::string Scheduler::describe_waits(const DescribeSite& describe) const {
       if (last > first) text += "-" + std::to_string(threads[last]);
     }
     const WaitPoint& point = code_->points[index];
-    constexpr const char* kDoings[] = {"poll in the loop", "wait for others of their warp", "wait at the barrier"};
+    constexpr const char* kDoings[] = {
+        "poll in the loop",   "poll in the loop", "wait for the mbarrier", "stand", "wait for others of their warp",
+        "wait at the barrier"};
     text +=
         index ? fmt::format(" {} at {}", kDoings[size_t(point.wait.kind)], describe(point.site)) : " have not started";
   }

@@ -15,6 +15,18 @@ class Scheduler;
 class Observer;
 
 constexpr unsigned kMaxWarps = 32;
+constexpr uint32_t kNoPoint = UINT32_MAX;
+
+// The interpreter calls this now and then while a block loops, since a block may run for long.
+class Heartbeat {
+ public:
+  virtual void beat() = 0;
+
+  uint32_t countdown = 0;  // of rounds of loops until the next call
+
+ protected:
+  ~Heartbeat() = default;
+};
 
 struct Block {
   const Launch* launch = nullptr;
@@ -31,6 +43,9 @@ struct Block {
   const std::atomic<bool>* stop = nullptr;  // set when loops should give up
   Scheduler* scheduler = nullptr;
   Observer* observer = nullptr;
+  Heartbeat* heartbeat = nullptr;
+  uint32_t phases = 0;           // how many phases of mbarriers have ended
+  bool needs_scheduler = false;  // set to make Code::run_rounds return after its current round
 };
 
 struct Warp {
@@ -40,7 +55,8 @@ struct Warp {
   std::byte* frame = nullptr;  // the engine's: values that outlive a suspension
   std::byte* local = nullptr;
   uint32_t index = 0;
-  Mask live = 0;  // the lanes that have not exited
+  Mask live = 0;              // the lanes that have not exited
+  uint32_t point = kNoPoint;  // at which all of them stand, if the scheduler does not hold them
 };
 
 // Local memory is interleaved by words, so that lanes which use one address touch one row.

@@ -122,8 +122,8 @@ void call_out(Machine& m, const Step& step) {
   const ir::Function& function = m.program.function;
   const bool is_mma = inst.op == Op::Mma;
   const Mask lanes = is_mma ? m.lanes : m.begin(step);
-  exec::Lanes args[32];
-  exec::Lanes results[16];
+  exec::Lanes args[ir::kMaxOperands];
+  exec::Lanes results[ir::kMaxResults];
   for (size_t i = !is_mma; lanes && i < inst.args.size(); ++i) {
     std::memcpy(&args[i - !is_mma], m.arg(step, i), bytes_of(function.type(inst.args[i])));
   }

@@ -40,8 +40,7 @@ class Waiting {
 
 [[gnu::noinline]] void perform_observed(Machine& m, const Step& step) {
   if (!step.inst) return m.perform(step);
-  constexpr size_t kMaxOperands = 64;
-  void* operands[kMaxOperands];
+  void* operands[ir::kMaxOperands + ir::kMaxResults];
   const size_t args = step.inst->args.size();
   for (size_t i = 0; i < args + step.inst->result_count; ++i) operands[i] = m.arg(step, i);
   const exec::Step event{m.warp, m.lanes, *step.inst, {operands, args}, {operands + args, step.inst->result_count}};

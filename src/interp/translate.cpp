@@ -115,8 +115,8 @@ class Translator {
 
   Step make_step(const Inst& inst, bool writes_home) {
     Step step{.inst = &inst, .first_operand = uint32_t(program_.operands.size())};
-    step.is_arithmetic = info(inst.op).effect <= Effect::Pure ||
-                         (inst.op == Op::Note && inst.attribute.as<NoteKind>() == NoteKind::Instruction);
+    step.is_arithmetic =
+        is_pure(inst.op) || (inst.op == Op::Note && inst.attribute.as<NoteKind>() == NoteKind::Instruction);
     for (size_t i = 0; i < inst.args.size(); ++i) {
       program_.operands.push_back(place_of(inst.args[i]));
       if (i < 3) step.places[i + 1] = program_.operands.back();
@@ -190,7 +190,7 @@ class Translator {
       release_if_done(value);
     };
     for (const Inst& inst : block.insts) {
-      const bool writes_home = for_all && info(inst.op).effect <= Effect::Pure;
+      const bool writes_home = for_all && is_pure(inst.op);
       out.steps.push_back(make_step(inst, writes_home));
       if (for_all) fuse_product(out.steps);
       if (&inst == &block.terminator()) {

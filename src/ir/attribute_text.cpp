@@ -89,7 +89,7 @@ BarrierMode visit(Fields& f, BarrierMode m) {
 }
 
 Wait visit(Fields& f, Wait w) {
-  w.kind = f.choice(w.kind, "yield warp block");
+  w.kind = f.choice(w.kind, "poll poll_in_block phase turn warp block");
   w.collective = f.choice(w.collective, kCollectives);
   w.barrier = visit(f, w.barrier);
   w.whole_block = f.flag(w.whole_block, "whole");

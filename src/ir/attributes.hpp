@@ -25,6 +25,13 @@ struct FloatMode {
 // Const and Param addresses are host addresses, as Global ones are. Generic ones are too, unless they are local.
 enum class Space : uint8_t { Global, Shared, Local, Const, Param, Generic };
 enum class Order : uint8_t { Weak, Volatile, Relaxed, Acquire, Release, AcqRel, SeqCst };
+constexpr bool acquires(Order order) {
+  return order == Order::Acquire || order == Order::AcqRel || order == Order::SeqCst;
+}
+constexpr bool releases(Order order) {
+  return order == Order::Release || order == Order::AcqRel || order == Order::SeqCst;
+}
+
 enum class Scope : uint8_t { Block, Device, System };
 
 // FAdd flushes binary32 subnormals in global memory only. Half and Brain forms take 16 bits, or 32 as two values.
@@ -62,7 +69,6 @@ struct Access {
   bool internal = false;   // Softwarp's own data, such as a texture's descriptor: not the program's access
 };
 
-// 32 bits wide, except from SharedWindow on.
 enum class Special : uint8_t {
   ThreadX,
   ThreadY,
@@ -93,6 +99,12 @@ enum class Special : uint8_t {
   LocalMemory,  // the host address of the warp's, as the JIT lays it out
 };
 
+// The others have 32 bits.
+constexpr bool has_64_bits(Special which) {
+  return which == Special::SharedWindow || which == Special::ConstantBank || which == Special::Parameters ||
+         which == Special::GridId || which == Special::GridWorkspace || which == Special::LocalMemory;
+}
+
 struct ParamField {
   uint32_t offset = 0;
   uint32_t bytes = 0;
@@ -114,6 +126,8 @@ enum class Collective : uint8_t {
   Or,
   Xor,
 };
+
+constexpr bool gives_value(Collective kind) { return kind != Collective::Meet && kind != Collective::Align; }
 
 // Count gives how many threads had their predicate set. Arrive does not wait.
 enum class BarrierKind : uint8_t { Sync, Arrive, Count };
@@ -149,11 +163,7 @@ enum class RoutineEffect : uint8_t {
   Polls,   // a loop around it may be waiting for another thread
 };
 
-enum class RoutineId : uint32_t {
-#define ROUTINE(name, function, effect) name,
-#include "ir/routines.def"
-#undef ROUTINE
-};
+enum class RoutineId : uint32_t;  // listed in ir/routines.hpp, so that a new routine rebuilds little
 
 struct RoutineUse {
   RoutineId id{};
@@ -168,8 +178,15 @@ enum class NoteKind : uint8_t {
 
 // Why lanes suspend. Operands that are not here come through the mailbox.
 struct Wait {
-  enum class Kind : uint8_t { Yield, Warp, Block };
-  Kind kind = Kind::Yield;
+  enum class Kind : uint8_t {
+    Poll,         // a loop reads memory that another block may write
+    PollInBlock,  // a loop reads shared memory or the clock
+    Phase,        // a loop can only end once an mbarrier's phase has
+    Turn,         // the other warps catch up; this orders no memory
+    Warp,         // for the members of a *.sync instruction
+    Block,        // at a barrier
+  };
+  Kind kind = Kind::Poll;
   Collective collective = Collective::Meet;
   BarrierMode barrier;
   bool whole_block = false;  // barrier 0, for all of the block's threads

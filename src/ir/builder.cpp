@@ -48,7 +48,7 @@ Value Builder::resize(Value value, Type to, bool is_signed) {
 }
 
 Value Builder::special(Special which) {
-  return emit(Op::Special, which < Special::SharedWindow ? Type::B32 : Type::B64, {}, which);
+  return emit(Op::Special, has_64_bits(which) ? Type::B64 : Type::B32, {}, which);
 }
 
 Value Builder::load(Type result, Value predicate, Value address, Access access) {

@@ -6,7 +6,8 @@ namespace softwarp::ir {
 
 const OpInfo& info(Op op) {
   static constexpr OpInfo kTable[] = {
-#define OP(name, text, signature, attribute, effect) {text, signature, AttributeKind::attribute, Effect::effect},
+#define OP(name, text, signature, attribute, effect, traits) \
+  {text, signature, AttributeKind::attribute, Effect::effect, traits},
 #include "ir/ops.def"
 #undef OP
   };

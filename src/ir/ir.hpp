@@ -56,14 +56,36 @@ enum class Effect : uint8_t {
   Terminates,
 };
 
+// What passes may ask of an operation, beyond its effect.
+enum Trait : uint8_t {
+  kCommutes = 1,
+  kDivides = 2,      // an integer quotient or remainder
+  kFloat = 4,        // it reads or makes floats
+  kArithmetic = 8,   // it computes a float from floats, and cannot tell one NaN from another
+  kBasic = 16,       // a sum, product, fma or quotient of floats
+  kSlow = 32,        // it takes tens of cycles
+  kPredicated = 64,  // the first operand says which of the running lanes take part
+  kUnlimited = 128,  // it is gone before the engines run, so the limits below don't hold for it
+};
+
+// The engines keep one instruction's values in arrays of these sizes.
+constexpr unsigned kMaxOperands = 48;
+constexpr unsigned kMaxResults = 16;
+
 struct OpInfo {
   std::string_view text;
   std::string_view signature;
   AttributeKind attribute;
   Effect effect;
+  unsigned traits;
 };
 
 const OpInfo& info(Op op);
+inline bool has(Op op, Trait trait) { return info(op).traits & trait; }
+inline bool is_pure(Op op) { return info(op).effect == Effect::Lanewise || info(op).effect == Effect::Pure; }
+inline bool has_side_effects(Op op) {
+  return info(op).effect == Effect::Writes || info(op).effect == Effect::Terminates;
+}
 RoutineEffect effect(RoutineId routine);
 
 // Indexes into a Function's tables.

@@ -83,6 +83,8 @@ class Verifier {
     if (!matches(signature.substr(0, colon), results, common) || !matches(signature.substr(colon + 1), args, common)) {
       return check(false, fmt::format("the types don't fit {}", signature));
     }
+    check(has(inst.op, kUnlimited) || (args.size() <= kMaxOperands && results.size() <= kMaxResults),
+          "more operands or results than the engines have room for");
     const uint64_t number = inst.attribute.bits();
     switch (inst.op) {
       case Op::ZExt:

@@ -1,5 +1,6 @@
 // cp.async and mbarrier. Copies land at once, which is one of the orders that PTX allows.
 #include "ir/mbarrier.hpp"
+#include "ir/routines.hpp"
 #include "lower/context.hpp"
 
 namespace softwarp::lower {

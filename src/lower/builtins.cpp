@@ -1,4 +1,5 @@
 #include "lower/builtins.hpp"
+#include "ir/routines.hpp"
 
 namespace softwarp::lower {
 namespace {

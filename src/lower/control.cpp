@@ -1,4 +1,5 @@
 // Branches, calls and the ways out of a function.
+#include "ir/routines.hpp"
 #include "lower/builtins.hpp"
 #include "lower/call_site.hpp"
 #include "lower/function_state.hpp"

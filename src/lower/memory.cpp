@@ -1,6 +1,7 @@
 // Loads, stores, atomics and fences.
 #include <algorithm>
 
+#include "ir/routines.hpp"
 #include "lower/function_state.hpp"
 #include "lower/passing.hpp"
 

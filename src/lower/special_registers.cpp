@@ -1,5 +1,6 @@
 #include "lower/special_registers.hpp"
 
+#include "ir/routines.hpp"
 #include "lower/function_state.hpp"
 #include "ptx/special_registers.hpp"
 

@@ -1,4 +1,5 @@
 // suld, sust and sured, which are ordinary global accesses once their coordinates are checked.
+#include "ir/routines.hpp"
 #include "lower/texture.hpp"
 
 namespace softwarp::lower {

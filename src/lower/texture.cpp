@@ -1,6 +1,7 @@
 // tex, tld4, txq, suq and istypep.
 #include "lower/texture.hpp"
 
+#include "ir/routines.hpp"
 #include "ir/texture_access.hpp"
 
 namespace softwarp::lower {

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "ir/routines.hpp"
 #include "lower/floats.hpp"
 #include "lower/integers.hpp"
 

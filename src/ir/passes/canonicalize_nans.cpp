@@ -12,7 +12,7 @@ bool is_float_mma(const Inst& inst) { return inst.op == Op::Mma && inst.attribut
 
 bool makes_loose(const Function& function, const Inst& inst) {
   if (!inst.result_count || function.type(inst.result()) != Type::B32) return false;
-  return (inst.op >= Op::FAdd && inst.op <= Op::FRound) || inst.op == Op::HalfToF || is_float_mma(inst);
+  return has(inst.op, kArithmetic) || inst.op == Op::HalfToF || is_float_mma(inst);
 }
 
 // Whether the result is one of the operands, but perhaps for the sign.
@@ -26,8 +26,8 @@ bool ignores_payloads(const Function& function, const Inst& inst, size_t operand
     const auto shape = inst.attribute.as<MmaShape>();
     return shape.c == Element::F32 && !shape.sparse && operand >= inst.args.size() - inst.result_count;
   }
-  return (inst.op >= Op::FAdd && inst.op <= Op::FRound) || inst.op == Op::FCmp || inst.op == Op::FToS ||
-         inst.op == Op::FToU || inst.op == Op::FToHalf || inst.op == Op::FCanonical;
+  return has(inst.op, kArithmetic) || inst.op == Op::FCmp || inst.op == Op::FToS || inst.op == Op::FToU ||
+         inst.op == Op::FToHalf || inst.op == Op::FCanonical;
 }
 
 // Marks all that the marked values flow to.

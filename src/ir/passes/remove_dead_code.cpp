@@ -11,7 +11,7 @@ bool is_needed_for_itself(const Inst& inst, bool keeps_accesses) {
   }
   if (inst.op == Op::Routine) return effect(inst.attribute.as<RoutineUse>().id) >= RoutineEffect::Writes;
   if (inst.op == Op::Present) return keeps_accesses;
-  return info(inst.op).effect >= Effect::Writes;
+  return has_side_effects(inst.op);
 }
 
 }  // namespace

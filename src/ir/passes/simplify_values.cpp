@@ -14,12 +14,7 @@ bool is_expression(const Inst& inst, SimplifyOptions options) {
   }
   // Until waits are expanded, the running lanes may change within a block.
   if (inst.op == Op::Vote || inst.op == Op::ActiveMask) return options.keeps_blocks;
-  return info(inst.op).effect <= Effect::Pure || inst.op == Op::Permute;
-}
-
-bool is_predicated(Op op) {
-  return op == Op::Load || op == Op::Store || op == Op::Atomic || op == Op::Routine || op == Op::Trap ||
-         op == Op::LoadLanes || op == Op::StoreLanes;
+  return is_pure(inst.op) || inst.op == Op::Permute;
 }
 
 }  // namespace
@@ -37,7 +32,7 @@ void simplify_values(Function& function, SimplifyOptions options) {
       for (Value& arg : inst.args) arg = replacements.resolve(arg);
       values.set_site(inst.site);
       const bool aligns = inst.op == Op::Sync && inst.attribute == Collective::Align;
-      const bool is_idle = (is_predicated(inst.op) && function.equals(inst.args[0], 0)) || (aligns && is_aligned) ||
+      const bool is_idle = (has(inst.op, kPredicated) && function.equals(inst.args[0], 0)) || (aligns && is_aligned) ||
                            (inst.op == Op::Trap && values.has_passed(inst.args[0]));
       if (inst.op == Op::Sync || inst.op == Op::Barrier) is_aligned = aligns;
 

@@ -11,12 +11,6 @@ namespace {
 // How far identities may chase one another.
 constexpr unsigned kMaxDepth = 12;
 
-bool commutes(Op op) {
-  constexpr Op kOps[] = {Op::Add,  Op::Mul, Op::MulHiS, Op::MulHiU, Op::MinS, Op::MinU, Op::MaxS,
-                         Op::MaxU, Op::And, Op::Or,     Op::Xor,    Op::Eq,   Op::Ne};
-  return std::find(std::begin(kOps), std::end(kOps), op) != std::end(kOps);
-}
-
 }  // namespace
 
 size_t ValueNumbering::Hash::operator()(const Expression& e) const {
@@ -75,11 +69,11 @@ Value ValueNumbering::make(Op op, Type type, std::initializer_list<Value> args, 
 
 Value ValueNumbering::make(Expression e) {
   // Arithmetic cannot tell NaNs apart. What could may have been folded away since they were made canonical.
-  for (Value& arg : std::span(e.args.data(), e.op >= Op::FAdd && e.op <= Op::FRound ? e.arity : 0)) {
+  for (Value& arg : std::span(e.args.data(), has(e.op, kArithmetic) ? e.arity : 0)) {
     if (expression(arg).op == Op::FCanonical) arg = expression(arg).args[0];
   }
   const auto rank = [&](Value value) { return std::pair(function.is_constant(value), value); };
-  if (commutes(e.op) && rank(e.args[1]) < rank(e.args[0])) std::swap(e.args[0], e.args[1]);
+  if (has(e.op, kCommutes) && rank(e.args[1]) < rank(e.args[0])) std::swap(e.args[0], e.args[1]);
   const std::span args(e.args.data(), e.arity);
   const auto instruction = [&] {
     Inst inst{e.op, 1, function.new_value(e.type), site_, e.attribute, {args.begin(), args.end()}};

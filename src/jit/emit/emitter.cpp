@@ -12,8 +12,7 @@ using llvm::Value;
 
 namespace {
 
-// As many as a routine or an mma has operands and results.
-constexpr unsigned kScratchValues = 48;
+constexpr unsigned kScratchValues = ir::kMaxOperands + ir::kMaxResults;
 
 }  // namespace
 

@@ -8,7 +8,7 @@ using namespace ir;
 
 bool BlockGraph::can_wait(const Inst& inst) const {
   if (inst.op == Op::LoadLanes) return plan.function.layouts[inst.attribute.bits()].access.order == Order::Weak;
-  return inst.op != Op::Collect && info(inst.op).effect <= Effect::Reads;
+  return inst.op != Op::Collect && !has_side_effects(inst.op);
 }
 
 // If each part's addresses are those of the one before plus a constant.

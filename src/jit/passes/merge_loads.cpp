@@ -49,8 +49,7 @@ void find_runs(Family& family, const Shape* shape) {
 bool may_change_memory(const Inst& inst) {
   if (inst.op == Op::Trap) return inst.attribute != Failure::MisalignedAddress;  // it may guard the next load
   if (inst.op == Op::Store) return inst.attribute.as<Access>().space != Space::Local;
-  return info(inst.op).effect >= Effect::Writes ||
-         (inst.op == Op::Load && inst.attribute.as<Access>().order != Order::Weak);
+  return has_side_effects(inst.op) || (inst.op == Op::Load && inst.attribute.as<Access>().order != Order::Weak);
 }
 
 }  // namespace

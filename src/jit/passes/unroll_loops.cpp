@@ -83,7 +83,7 @@ class SimpleLoop {
 
 bool only_computes(const Block& block) {
   return std::all_of(block.insts.begin(), block.insts.end() - 1,
-                     [](const Inst& inst) { return info(inst.op).effect <= Effect::Reads || inst.op == Op::Trap; });
+                     [](const Inst& inst) { return !has_side_effects(inst.op) || inst.op == Op::Trap; });
 }
 
 }  // namespace
