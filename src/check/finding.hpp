@@ -22,13 +22,14 @@ enum class Kind : uint8_t {
   WrongMask,
   Deadlock,
   Fault,
+  GpuError,
   Leak,
 };
 
 // As reports and suppressions spell them, in the order of Kind.
 constexpr std::string_view kKindNames[] = {
     "out-of-bounds", "use-after-free",    "misaligned", "host-pointer", "bad-copy", "invalid-free", "race",
-    "uninitialized", "divergent-barrier", "wrong-mask", "deadlock",     "fault",    "leak"};
+    "uninitialized", "divergent-barrier", "wrong-mask", "deadlock",     "fault",    "gpu-error",    "leak"};
 
 // Something that a thread did.
 struct Event {

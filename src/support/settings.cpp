@@ -93,6 +93,8 @@ constexpr Setting kSettings[] = {
     {"SOFTWARP_ARCH", "--arch", "sm_XX", "The compute capability that devices report; sm_80 by default",
      "one of NVIDIA's architectures from sm_50 to sm_121, such as sm_80",
      [](Text text, Settings& into) { return parse_arch(text, into.arch); }},
+    {"SOFTWARP_STRICT", "--strict", "", "Fail as a GPU does, also where Softwarp could go on", "on or off",
+     [](Text text, Settings& into) { return parse_switch(text, into.strict); }},
     {"SOFTWARP_TIMEOUT", "--timeout", "SECONDS", "End a launch that takes longer, and say where its warps stand",
      "a number of seconds, or 0 for no limit",
      [](Text text, Settings& into) { return parse_between(text, 0, 1e9, into.timeout_seconds); }},

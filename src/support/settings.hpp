@@ -22,6 +22,7 @@ struct Settings {
   std::string cpu;                  // SOFTWARP_CPU, as LLVM names processors; empty for the host's
   double timeout_seconds = 0;       // SOFTWARP_TIMEOUT, for one launch; 0 for none
   std::optional<uint64_t> shuffle;  // SOFTWARP_SHUFFLE, a seed for the order of blocks and warps
+  bool strict = false;              // SOFTWARP_STRICT: refuse what a GPU refuses, with no leniency
   bool cache = true;                // SOFTWARP_CACHE
   bool verbose = false;             // SOFTWARP_VERBOSE: say what is compiled and what comes from the cache
 
