@@ -45,6 +45,8 @@ struct Launch {
   Precision precision;
   bool has_huge_allocations = false;  // some range of device memory spans 4 GiB less 1 MiB, or more
   Services* services = nullptr;
+  Dim3 cluster;                      // in blocks; it divides the grid
+  uint32_t is_explicit_cluster = 0;  // 1 if the launch or its kernel gave that size
 };
 
 }  // namespace softwarp::exec

@@ -6,6 +6,8 @@
 
 namespace softwarp::exec {
 
+class AsyncObserver;
+
 // An instruction that the interpreter runs. Each pointer is to a value's lanes, laid out as in Lanes.
 struct Step {
   Warp& warp;
@@ -32,6 +34,9 @@ class Observer {
   virtual void barrier_reached(Warp&, Mask, unsigned /*barrier*/, ir::BarrierMode, uint32_t /*site*/) {}
   // With its count of threads, 0 for the whole block, and the lanes of each warp that waited.
   virtual void barrier_opened(Block&, unsigned /*barrier*/, uint32_t /*threads*/, std::span<const Mask>) {}
+
+  // Whom to tell about deferred operations, mbarriers and the ranges that routines touch, if anyone.
+  virtual AsyncObserver* async_observer() { return nullptr; }
 
   // While this is unset, the observer is spared pure operations and the notes that start instructions.
   bool wants_arithmetic = true;

@@ -30,6 +30,11 @@ constexpr std::optional<SpecialField> field_of(ir::Special which) {
     case Special::GridSizeX:
     case Special::GridSizeY:
     case Special::GridSizeZ: return in_launch(offsetof(Launch, grid) + axis(Special::GridSizeX));
+    case Special::ClusterSizeX:
+    case Special::ClusterSizeY:
+    case Special::ClusterSizeZ: return in_launch(offsetof(Launch, cluster) + axis(Special::ClusterSizeX));
+    case Special::ClusterRank: return in_block(offsetof(Block, rank));
+    case Special::IsExplicitCluster: return in_launch(offsetof(Launch, is_explicit_cluster));
     case Special::Significand:
     case Special::ExponentMin:
     case Special::ExponentMax: return in_launch(offsetof(Launch, precision) + axis(Special::Significand));

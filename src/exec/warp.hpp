@@ -11,6 +11,7 @@
 namespace softwarp::exec {
 
 struct Warp;
+class Cluster;
 class Scheduler;
 class Observer;
 
@@ -46,6 +47,8 @@ struct Block {
   Heartbeat* heartbeat = nullptr;
   uint32_t phases = 0;           // how many phases of mbarriers have ended
   bool needs_scheduler = false;  // set to make Code::run_rounds return after its current round
+  Cluster* cluster = nullptr;    // a block that is launched without one is a cluster of its own
+  uint32_t rank = 0;             // in its cluster
 };
 
 struct Warp {

@@ -10,7 +10,8 @@ struct MemoryAccess {
   ir::Access mode;  // its space is never Generic
   unsigned bytes;   // for each lane
   exec::Mask lanes;
-  uint64_t addresses[exec::kWarpSize];  // shared and local ones are sign-extended offsets
+  uint64_t addresses[exec::kWarpSize];   // shared and local ones are sign-extended offsets
+  exec::Block* owner = step.warp.block;  // of the shared memory, which may be another block of the cluster
 
   // Takes all of the lanes whose predicate is set, and leaves a generic space as it is.
   explicit MemoryAccess(const exec::Step& step);
@@ -20,7 +21,7 @@ struct MemoryAccess {
   bool is_shared() const { return mode.space == ir::Space::Shared; }
   // Not for local memory.
   const std::byte* pointer(uint64_t address) const {
-    return is_shared() ? step.warp.block->shared + address : reinterpret_cast<const std::byte*>(address);
+    return is_shared() ? owner->shared + address : reinterpret_cast<const std::byte*>(address);
   }
   // Where all 32 lanes take part and lie side by side, in order.
   bool is_dense() const {

@@ -58,7 +58,7 @@ Access visit(Fields& f, Access a) {
                       "fadd half_add half_min half_max brain_add brain_min brain_max");
   a.bytes = f.number(a.bytes, "bytes");
   a.order = f.choice(a.order, "- volatile relaxed acquire release acq_rel seq_cst");
-  a.scope = f.choice(a.scope, "block - system");
+  a.scope = f.choice(a.scope, "block cluster - system");
   a.invariant = f.flag(a.invariant, "invariant");
   a.async = f.flag(a.async, "async");
   a.internal = f.flag(a.internal, "internal");
@@ -110,7 +110,8 @@ Attribute visit(Fields& f, AttributeKind kind, Attribute a) {
     case AttributeKind::Special:
       return f.choice(a.as<Special>(),
                       "thread_x thread_y thread_z block_size_x block_size_y block_size_z block_x block_y block_z "
-                      "grid_size_x grid_size_y grid_size_z lane warp processor processor_count dynamic_shared_bytes "
+                      "grid_size_x grid_size_y grid_size_z cluster_size_x cluster_size_y cluster_size_z cluster_rank "
+                      "is_explicit_cluster lane warp processor processor_count dynamic_shared_bytes "
                       "local_bytes significand exponent_min exponent_max "
                       "shared_window constant_bank parameters grid_id grid_workspace local_memory");
     case AttributeKind::Failure:

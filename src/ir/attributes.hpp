@@ -32,7 +32,7 @@ constexpr bool releases(Order order) {
   return order == Order::Release || order == Order::AcqRel || order == Order::SeqCst;
 }
 
-enum class Scope : uint8_t { Block, Device, System };
+enum class Scope : uint8_t { Block, Cluster, Device, System };
 
 // FAdd flushes binary32 subnormals in global memory only. Half and Brain forms take 16 bits, or 32 as two values.
 enum class AtomicOp : uint8_t {
@@ -82,6 +82,11 @@ enum class Special : uint8_t {
   GridSizeX,
   GridSizeY,
   GridSizeZ,
+  ClusterSizeX,
+  ClusterSizeY,
+  ClusterSizeZ,
+  ClusterRank,
+  IsExplicitCluster,
   Lane,
   Warp,
   Processor,

@@ -27,6 +27,7 @@ uint64_t of_special(Special which) {
     case Special::GridSizeZ: return UINT16_MAX;
     case Special::Lane:
     case Special::Warp: return kWarpSize - 1;
+    case Special::ClusterRank: return 15;
     case Special::SharedWindow: return from_bit(10);
     default: return kAny;
   }

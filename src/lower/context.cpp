@@ -87,7 +87,7 @@ ir::Order Context::order(ir::Order otherwise) const {
 
 ir::Scope Context::scope(ir::Scope otherwise) const {
   using enum ir::Scope;
-  return choose({{"cta", Block}, {"cluster", Block}, {"gpu", Device}, {"gl", Device}, {"sys", System}}, otherwise);
+  return choose({{"cta", Block}, {"cluster", Cluster}, {"gpu", Device}, {"gl", Device}, {"sys", System}}, otherwise);
 }
 
 ptx::Type Context::operand_type(size_t index) const {
