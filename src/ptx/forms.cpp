@@ -177,8 +177,10 @@ void read_needs(Cursor in, Form& form) {
   while (!in.is_done()) {
     const bool is_end = in.accept("before_");
     if (in.accept("sm_")) {
-      (is_end ? form.before_target : form.target) = in.number();
-      in.word();  // the a of sm_90a
+      const unsigned number = in.number();
+      const std::string_view suffix = in.word();
+      if (!suffix.empty()) form.specific_targets.push_back({number, suffix[0]});
+      if (form.specific_targets.size() <= 1) (is_end ? form.before_target : form.target) = number;
     } else {
       in.require(in.accept("ptx"));
       (is_end ? form.before_version : form.version) = in.version();

@@ -47,6 +47,12 @@ struct OperandRule {
   Type type(const Spelling& spelling) const;
 };
 
+// sm_90a, for that very architecture, or sm_100f, for it and the later ones of its family.
+struct SpecificTarget {
+  uint32_t number;
+  char suffix;
+};
+
 struct Form {
   std::string_view opcode;
   std::vector<SuffixGroup> groups;
@@ -54,6 +60,7 @@ struct Form {
   bool is_supported = false;
   std::string_view needs;
   uint32_t target = 0;
+  std::vector<SpecificTarget> specific_targets;  // if there are any, the module's target must be among them
   uint32_t version = 0;
   // It is gone from modules that reach both of these.
   uint32_t before_target = 0;

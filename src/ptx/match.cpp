@@ -3,9 +3,17 @@
 #include <bit>
 
 #include "ptx/forms.hpp"
+#include "support/numbers.hpp"
 
 namespace softwarp::ptx {
 namespace {
+
+// The table has every instruction up to this version of PTX. In a later module, one that it lacks may well be valid.
+constexpr uint32_t kKnownVersion = 91;
+
+Failure failure_of_unknown(const Module& module) {
+  return module.version > kKnownVersion ? Failure::Unsupported : Failure::InvalidPtx;
+}
 
 // How a spelling's suffixes go into a form's groups.
 struct Fit {
@@ -49,8 +57,22 @@ Fit fit(const Form& form, const Spelling& spelling, uint64_t is_type) {
   return fit;
 }
 
+bool has_target(const Module& module, SpecificTarget wanted) {
+  const uint32_t number = module.target == 101 ? 110 : module.target;  // renamed in PTX 9.0
+  if (wanted.suffix == 'a') return module.target_suffix == 'a' && number == wanted.number;
+  return module.target_suffix != 0 && number / 10 == wanted.number / 10 && number >= wanted.number;
+}
+
 // Why a module cannot have this form, or nothing.
 std::string unavailable(const Module& module, const Form& form, uint32_t target) {
+  const auto is_the_modules = [&](SpecificTarget wanted) { return has_target(module, wanted); };
+  if (!form.specific_targets.empty() && std::ranges::none_of(form.specific_targets, is_the_modules)) {
+    std::string choices;
+    for (const auto [number, suffix] : form.specific_targets)
+      choices += fmt::format("{}sm_{}{}", choices.empty() ? "" : " or ", number, suffix);
+    return fmt::format("needs {}, but the module's target is sm_{}{}", choices, module.target,
+                       std::string(module.target_suffix != 0, module.target_suffix));
+  }
   if (module.target < target)
     return fmt::format("needs sm_{}, but the module's target is sm_{}", target, module.target);
   if (module.version < form.version) {
@@ -86,7 +108,7 @@ uint32_t refuse_unsupported(const Module& module, const Spelling& spelling, std:
 
 [[noreturn]] void explain(const Module& module, const Spelling& spelling, std::span<const std::string_view> words) {
   const auto complain = [&](size_t word, const std::string& why) {
-    module.text.fail_at(words[word], fmt::format("{} {}", quote(spelling.text), why));
+    module.text.fail_at(words[word], fmt::format("{} {}", quote(spelling.text), why), failure_of_unknown(module));
   };
   if (const uint32_t target = refuse_unsupported(module, spelling, words[0]))
     complain(0, unavailable(module, {}, target));
@@ -107,7 +129,7 @@ uint32_t refuse_unsupported(const Module& module, const Spelling& spelling, std:
         known |= uint64_t{find_choice(group, spelling.suffixes[i]) != nullptr} << i;
     }
   }
-  if (!best && absent.empty()) module.text.fail_at(words[0], quote(spelling.text) + " is no instruction");
+  if (!best && absent.empty()) complain(0, "is no instruction");
   if (!best || (best->extra != 0 && !absent.empty())) complain(0, absent);
   if (const size_t unknown = std::countr_one(known) + 1; unknown < words.size()) {
     complain(unknown, "has the unknown suffix " + quote(words[unknown]));
@@ -117,7 +139,8 @@ uint32_t refuse_unsupported(const Module& module, const Spelling& spelling, std:
   }
   std::string choices;
   for (const SuffixGroup::Choice& choice : best->first_missing->choices) choices += fmt::format(" .{}", choice.word);
-  module.text.fail_at(words[0], fmt::format("{} lacks a suffix, such as{}", quote(spelling.text), choices));
+  module.text.fail_at(words[0], fmt::format("{} lacks a suffix, such as{}", quote(spelling.text), choices),
+                      failure_of_unknown(module));
 }
 
 }  // namespace
@@ -128,7 +151,8 @@ Spelling match_spelling(const Module& module, std::span<const std::string_view> 
     spelling.text += word;
     spelling.suffixes.push_back(word.substr(1));
     if (const std::optional<Type> type = find_type(word.substr(1))) spelling.types.push_back(*type);
-    if (word.size() == 3 && (word[1] == 'v' || word[1] == 'x')) spelling.vector_length = word[2] - '0';
+    if (word[1] == 'v' || word[1] == 'x')
+      spelling.vector_length = parse_number<unsigned>(word.substr(2)).value_or(spelling.vector_length);
   }
   const uint64_t is_type = type_positions(spelling);
   for (const uint32_t index : forms_of(spelling.opcode)) {
@@ -151,7 +175,7 @@ uint32_t choose_form(const Module& module, const Instruction& instruction) {
     if (!best || mismatch->progress > best->progress) best = std::move(mismatch);
   }
   if (best->progress == 0) refuse_unsupported(module, spelling, instruction.text);
-  module.text.fail_at(best->place, fmt::format("{}: {}", quote(spelling.text), best->why));
+  module.text.fail_at(best->place, fmt::format("{}: {}", quote(spelling.text), best->why), failure_of_unknown(module));
 }
 
 }  // namespace softwarp::ptx

@@ -78,7 +78,9 @@ class Indexer {
           std::from_chars(word.data() + word.find('_') + 1, end, number).ptr != end || number < 10) {
         lexer_.fail_at(word, quote(word) + " is no target");
       }
-      module_.target = std::max<uint32_t>(module_.target, number);
+      if (number < module_.target) continue;
+      module_.target = number;
+      module_.target_suffix = word.ends_with('a') || word.ends_with('f') ? word.back() : '\0';
     } while (lexer_.accept(","));
     if (module_.target == 0) lexer_.unexpected("a target such as sm_80");
   }

@@ -78,6 +78,7 @@ struct Module {
   Text text;
   uint32_t version = 0;               // 83 for 8.3
   uint32_t target = 0;                // 80 for sm_80
+  char target_suffix = 0;             // the a of sm_90a or the f of sm_100f, if it has one
   std::string_view narrow_addresses;  // the place of an .address_size 32
   bool maps_doubles = false;          // map_f64_to_f32
   std::deque<Variable> variables;

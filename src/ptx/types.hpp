@@ -31,10 +31,25 @@ enum class TypeKind : uint8_t { Pred, Bits, Unsigned, Signed, Float, Opaque };
   TYPE(S32, "s32", Signed, 32, 1, true)         \
   TYPE(S64, "s64", Signed, 64, 1, true)         \
   TYPE(S16x2, "s16x2", Signed, 32, 2, false)    \
+  TYPE(E2M1, "e2m1", Float, 4, 1, false)        \
+  TYPE(E2M1x2, "e2m1x2", Float, 8, 2, false)    \
+  TYPE(E2M1x4, "e2m1x4", Float, 16, 4, false)   \
+  TYPE(E2M3, "e2m3", Float, 8, 1, false)        \
+  TYPE(E2M3x2, "e2m3x2", Float, 16, 2, false)   \
+  TYPE(E2M3x4, "e2m3x4", Float, 32, 4, false)   \
+  TYPE(E3M2, "e3m2", Float, 8, 1, false)        \
+  TYPE(E3M2x2, "e3m2x2", Float, 16, 2, false)   \
+  TYPE(E3M2x4, "e3m2x4", Float, 32, 4, false)   \
+  TYPE(UE4M3, "ue4m3", Float, 8, 1, false)      \
+  TYPE(UE8M0, "ue8m0", Float, 8, 1, false)      \
+  TYPE(UE8M0x2, "ue8m0x2", Float, 16, 2, false) \
+  TYPE(S2F6x2, "s2f6x2", Float, 16, 2, false)   \
   TYPE(E4M3, "e4m3", Float, 8, 1, false)        \
   TYPE(E5M2, "e5m2", Float, 8, 1, false)        \
   TYPE(E4M3x2, "e4m3x2", Float, 16, 2, false)   \
   TYPE(E5M2x2, "e5m2x2", Float, 16, 2, false)   \
+  TYPE(E4M3x4, "e4m3x4", Float, 32, 4, false)   \
+  TYPE(E5M2x4, "e5m2x4", Float, 32, 4, false)   \
   TYPE(F16, "f16", Float, 16, 1, true)          \
   TYPE(F16x2, "f16x2", Float, 32, 2, true)      \
   TYPE(BF16, "bf16", Float, 16, 1, false)       \
@@ -42,6 +57,7 @@ enum class TypeKind : uint8_t { Pred, Bits, Unsigned, Signed, Float, Opaque };
   TYPE(TF32, "tf32", Float, 32, 1, false)       \
   TYPE(VF32, "vf32", Float, 32, 1, false)       \
   TYPE(F32, "f32", Float, 32, 1, true)          \
+  TYPE(F32x2, "f32x2", Float, 64, 2, false)     \
   TYPE(F64, "f64", Float, 64, 1, true)          \
   TYPE(Texture, "texref", Opaque, 64, 1, true)  \
   TYPE(Surface, "surfref", Opaque, 64, 1, true) \

@@ -71,6 +71,14 @@ TEST(Errors, NameTheTargetThatAFormNeeds) {
               HasSubstr("needs sm_90, but the module's target is sm_80"));
 }
 
+TEST(Unsupported, IsWhatALaterVersionOfPtxMayHaveAdded) {
+  for (const char* body : {"frob.u32 %r;", "add.u8x64 %r, %r, %r;", "add.u32 %r, %r, %r, %r;"}) {
+    const Source later{"a.ptx", fmt::format(".version 9.9 .target sm_120 .entry k() {{ .reg .b32 %r; {} }}", body)};
+    EXPECT_NO_THROW(Program({later}).validate());
+    EXPECT_THAT(refusal({later}, Failure::Unsupported), HasSubstr("a.ptx:1:"));
+  }
+}
+
 TEST(Unsupported, FailsOnlyTheKernelsThatReachIt) {
   const std::string function = ".func f() { wgmma.fence.sync.aligned; }";
   EXPECT_NO_THROW(Program({kernel("call f;", function)}).validate());
