@@ -108,12 +108,13 @@ void Convergence::check_barrier(BlockState& state, const exec::Block& block, uns
     });
   };
   // With a count of threads, it is only each warp that must agree on the instruction.
+  const std::vector<ir::Site>& sites = subject_.unit.sites;
   std::array<const Arrival*, exec::kMaxWarps> leaders{};
   for (const Arrival& each : arrivals) {
     const Arrival*& leader = leaders[is_for_all ? 0 : each.thread.index / exec::kWarpSize];
     if (!each.is_aligned) continue;
     if (!leader) leader = &each;
-    if (leader->barrier->site == each.barrier->site) continue;
+    if (sites[leader->barrier->site].original == sites[each.barrier->site].original) continue;
     report(*leader, "threads wait at different barriers", "Another reached", each.thread, each.barrier->site);
   }
   arrivals.clear();

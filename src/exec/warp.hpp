@@ -14,6 +14,7 @@ struct Warp;
 class Cluster;
 class Scheduler;
 class Observer;
+struct Probes;
 
 constexpr unsigned kMaxWarps = 32;
 constexpr uint32_t kNoPoint = UINT32_MAX;
@@ -44,6 +45,7 @@ struct Block {
   const std::atomic<bool>* stop = nullptr;  // set when loops should give up
   Scheduler* scheduler = nullptr;
   Observer* observer = nullptr;
+  Probes* probes = nullptr;  // for code that was compiled with checks
   Heartbeat* heartbeat = nullptr;
   uint32_t phases = 0;           // how many phases of mbarriers have ended
   bool needs_scheduler = false;  // set to make Code::run_rounds return after its current round

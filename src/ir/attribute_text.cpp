@@ -106,7 +106,8 @@ Attribute visit(Fields& f, AttributeKind kind, Attribute a) {
     case AttributeKind::Barrier: return visit(f, a.as<BarrierMode>());
     case AttributeKind::Wait: return visit(f, a.as<Wait>());
     case AttributeKind::Collective: return f.choice(a.as<Collective>(), kCollectives);
-    case AttributeKind::Note: return f.choice(a.as<NoteKind>(), "instruction async_commit async_wait");
+    case AttributeKind::Note:
+      return f.choice(a.as<NoteKind>(), "instruction async_commit async_wait local_object probe");
     case AttributeKind::Special:
       return f.choice(a.as<Special>(),
                       "thread_x thread_y thread_z block_size_x block_size_y block_size_z block_x block_y block_z "

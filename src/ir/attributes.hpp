@@ -178,7 +178,9 @@ struct RoutineUse {
 enum class NoteKind : uint8_t {
   Instruction,  // a PTX instruction starts; the predicate is its guard
   AsyncCommit,
-  AsyncWait,  // the operand is how many groups may stay pending
+  AsyncWait,    // the operand is how many groups may stay pending
+  LocalObject,  // the next access belongs to one array of the frame: the operands are its address and size
+  Probe,        // compiled code shows an access or a wait to the checker
 };
 
 // Why lanes suspend. Operands that are not here come through the mailbox.

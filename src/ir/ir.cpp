@@ -52,6 +52,29 @@ uint32_t Function::add_table(Table table) {
   return tables.size() - 1;
 }
 
+uint32_t Unit::add_site(Site site) {
+  for (const SourceFrame& frame : trace(site)) {
+    if (!frame.line) continue;
+    site.source_file = frame.file;
+    site.source_line = frame.line;
+    if (!frame.is_library) break;
+  }
+  if (!site.original) site.original = sites.size();
+  sites.push_back(site);
+  return sites.size() - 1;
+}
+
+std::vector<SourceFrame> Unit::trace(const Site& site) const {
+  constexpr size_t kMaxDepth = 64;
+  std::vector<SourceFrame> chain;
+  for (const Site* at = &site; at->frame && chain.size() < kMaxDepth; at = &sites[at->call]) {
+    for (uint32_t frame = at->frame; frame && chain.size() < kMaxDepth; frame = frames[frame].inlined_at) {
+      chain.push_back(frames[frame]);
+    }
+  }
+  return chain;
+}
+
 std::string Unit::describe(uint32_t site) const {
   const Site& at = sites[site];
   const std::string ptx = fmt::format("{}:{}", strings[at.module], at.ptx_line);

@@ -204,13 +204,25 @@ class Function {
   std::unordered_map<uint64_t, Value> constants_[4];
 };
 
-// The PTX instruction that IR came from. Strings are indexes into Unit::strings, where 0 is the empty string.
+// A line of source in a function. Strings are indexes into Unit::strings, where 0 is the empty string.
+struct SourceFrame {
+  uint32_t function = 0;  // its symbol
+  uint32_t file = 0;
+  uint32_t line = 0;        // 0 without line information
+  uint32_t inlined_at = 0;  // index into Unit::frames, or 0
+  bool is_library = false;  // the file is a toolkit's or an installed package's
+};
+
+// The PTX instruction that IR came from.
 struct Site {
   uint32_t module = 0;
   uint32_t ptx_line = 0;
-  uint32_t opcode = 0;  // with its suffixes
-  uint32_t source_file = 0;
+  uint32_t opcode = 0;       // with its suffixes
+  uint32_t source_file = 0;  // of the innermost frame that is not a library's
   uint32_t source_line = 0;
+  uint32_t frame = 0;     // index into Unit::frames
+  uint32_t call = 0;      // the site of the call, where link_calls has copied the instruction for one
+  uint32_t original = 0;  // the site that it is then a copy of, and otherwise itself
 };
 
 // A variable in shared or constant memory, for reports.
@@ -224,12 +236,17 @@ struct NamedRange {
 struct Unit {
   std::vector<Function> functions;
   std::vector<Site> sites{Site{}};
+  std::vector<SourceFrame> frames{SourceFrame{}};
   std::vector<std::string> strings{""};
   uint32_t static_shared_bytes = 0;
   uint32_t dynamic_shared_offset = 0;
   std::vector<NamedRange> shared_variables;
   bool uses_stack = false;  // set by link_calls: local memory goes on past the kernel's frame
 
+  // Fills in its source line from its frames, and returns its index.
+  uint32_t add_site(Site site);
+  // The chain of inlined and real calls, from the instruction's own line out to the kernel's.
+  std::vector<SourceFrame> trace(const Site& site) const;
   // "file.cu:12 (module.ptx:345)", or the PTX line alone.
   std::string describe(uint32_t site) const;
 };

@@ -34,14 +34,16 @@ ir::Unit UnitBuilder::build(Definition kernel) {
   }
   lay_out_shared(bodies);
   for (size_t i = 0; i < bodies.size(); ++i) {
+    sites_.enter(program_.function(functions_[i]), bodies[i]);
     unit_.functions.push_back(FunctionState(*this, functions_[i], bodies[i]).lower());
   }
   return std::move(unit_);
 }
 
 void UnitBuilder::check(Definition function) {
-  FunctionState(*this, function, ptx::parse_body(program_.modules[function.module], program_.function(function)))
-      .lower();
+  const ptx::Body body = ptx::parse_body(program_.modules[function.module], program_.function(function));
+  sites_.enter(program_.function(function), body);
+  FunctionState(*this, function, body).lower();
 }
 
 uint32_t UnitBuilder::function_number(Definition function) {
@@ -92,22 +94,8 @@ void UnitBuilder::lay_out_shared(const std::deque<ptx::Body>& bodies) {
   for (uint32_t* address : dynamic) *address = unit_.dynamic_shared_offset;
 }
 
-uint32_t UnitBuilder::intern(std::string_view text) {
-  const auto [entry, is_new] = strings_.try_emplace(text, unit_.strings.size());
-  if (is_new) unit_.strings.emplace_back(text);
-  return entry->second;
-}
-
 uint32_t UnitBuilder::add_site(uint32_t module, const ptx::Instruction& instruction) {
-  const ptx::Module& source = program_.modules[module];
-  ir::Site site{intern(source.text.name), instruction.line, intern(instruction.spelling->text)};
-  if (const auto file = source.files.find(instruction.source_file);
-      file != source.files.end() && instruction.source_line != 0) {
-    site.source_file = intern(file->second);
-    site.source_line = instruction.source_line;
-  }
-  unit_.sites.push_back(site);
-  return uint32_t(unit_.sites.size() - 1);
+  return sites_.add(program_.modules[module], instruction);
 }
 
 }  // namespace softwarp::lower

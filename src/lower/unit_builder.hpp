@@ -3,6 +3,7 @@
 #include <map>
 
 #include "lower/linked_modules.hpp"
+#include "lower/sites.hpp"
 #include "ptx/body.hpp"
 
 namespace softwarp::lower {
@@ -39,7 +40,6 @@ class UnitBuilder {
  private:
   void find_uses(Definition function, const ptx::Body& body, const ptx::Operand& operand);
   void lay_out_shared(const std::deque<ptx::Body>& bodies);
-  uint32_t intern(std::string_view text);
 
   const LinkedModules& program_;
   Options options_;
@@ -50,7 +50,7 @@ class UnitBuilder {
   bool uses_reserved_shared_ = false;
   std::map<Definition, uint32_t> shared_addresses_;
   std::map<std::pair<Definition, uint32_t>, uint32_t> own_shared_addresses_;
-  std::unordered_map<std::string_view, uint32_t> strings_{{"", 0}};
+  Sites sites_{unit_, options_.observed};
 };
 
 }  // namespace softwarp::lower

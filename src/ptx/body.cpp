@@ -16,13 +16,6 @@ using Kind = Operand::Kind;
 
 using Position = std::array<uint32_t, 3>;  // file, line and column
 
-bool is_library(std::string_view path) {
-  for (const char* part : {"/bin/../", "/site-packages/", "/dist-packages/", "/usr/include/", "/usr/local/cuda"}) {
-    if (path.find(part) != std::string_view::npos) return true;
-  }
-  return false;
-}
-
 class BodyParser {
  public:
   BodyParser(const Module& module, const Function& function)
@@ -43,7 +36,7 @@ class BodyParser {
     if (lexer_.at(Token::Kind::Dotted)) return directive();
     if (lexer_.at("{")) return scopes_.open(lexer_.next().text);
     if (lexer_.accept("}")) return scopes_.close();
-    Instruction instruction{.source_file = source_file_, .source_line = source_line_};
+    Instruction instruction{.location = location_};
     if (lexer_.accept("@")) instruction.guard = guard();
     const Token word = lexer_.expect(Token::Kind::Word, "an instruction");
     if (!instruction.guard && lexer_.accept(":")) return label(word.text);
@@ -86,29 +79,29 @@ class BodyParser {
     return {file, line, uint32_t(parse_count(lexer_, "a column's number"))};
   }
 
-  // Code inlined from a toolkit's or an installed package's files, such as atomicAdd, stands at its caller's line.
   void location() {
     const Position own = source_position();
-    Position shown = own;
-    if (lexer_.accept(",")) {
-      const Position caller = inlined_at();
-      const auto file = module_.files.find(own[0]);
-      if (file != module_.files.end() && is_library(file->second))
-        shown = shown_.try_emplace(caller, caller).first->second;
-    }
-    shown_[own] = shown;
-    source_file_ = shown[0];
-    source_line_ = shown[1];
+    Location made{own[0], own[1]};
+    if (lexer_.accept(",")) read_inlining(made);
+    location_ = add_location(made);
+    latest_at_[own] = location_;
   }
 
-  Position inlined_at() {
+  uint32_t add_location(const Location& location) {
+    body_.locations.push_back(location);
+    return body_.locations.size() - 1;
+  }
+
+  void read_inlining(Location& location) {
     lexer_.expect("function_name");
     if (!lexer_.at(Token::Kind::Word) && !lexer_.at(Token::Kind::Dotted)) lexer_.unexpected("a label");
-    lexer_.next();
-    parse_offset(lexer_);
+    location.function = lexer_.next().text;
+    location.function_offset = parse_offset(lexer_);
     lexer_.expect(",");
     lexer_.expect("inlined_at");
-    return source_position();
+    const Position caller = source_position();
+    const auto known = latest_at_.find(caller);
+    location.inlined_at = known != latest_at_.end() ? known->second : add_location({caller[0], caller[1]});
   }
 
   void label(std::string_view name) {
@@ -300,10 +293,9 @@ class BodyParser {
   std::vector<std::string_view> words_;
   std::string key_;
   std::string_view opcode_;
-  std::map<Position, Position> shown_;
+  std::map<Position, uint32_t> latest_at_;  // indexes of locations
   uint64_t targets_in_ranges_ = 0;
-  uint32_t source_file_ = 0;
-  uint32_t source_line_ = 0;
+  uint32_t location_ = 0;
 };
 
 }  // namespace

@@ -19,6 +19,15 @@ struct Label {
   Signature prototype;
 };
 
+// What a .loc says.
+struct Location {
+  uint32_t file = 0;
+  uint32_t line = 0;
+  uint32_t inlined_at = 0;    // the index of an earlier one, or 0
+  std::string_view function;  // if it is inlined: the label of that function's name, and an offset from it
+  uint32_t function_offset = 0;
+};
+
 // A function's statements, checked against the table of forms. Scopes are gone, and so is what %r<N> never uses.
 struct Body {
   std::vector<Type> registers;
@@ -27,6 +36,7 @@ struct Body {
   std::vector<Operand> results;
   std::vector<Label> labels;
   std::vector<Instruction> instructions;
+  std::vector<Location> locations{Location{}};
   std::deque<Spelling> spellings;
 };
 

@@ -58,8 +58,7 @@ struct Instruction {
   const Spelling* spelling = nullptr;  // the opcode and suffixes
   uint32_t form = 0;                   // index into forms()
   uint32_t line = 0;
-  uint32_t source_file = 0;  // from .loc
-  uint32_t source_line = 0;
+  uint32_t location = 0;  // index into Body::locations
   std::optional<Operand> guard;
   std::vector<Operand> operands;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "ptx/debug_strings.hpp"
 #include "ptx/declaration.hpp"
 #include "ptx/expression.hpp"
 #include "ptx/limits.hpp"
@@ -40,8 +41,9 @@ class Indexer {
     if (lexer_.accept(".file")) return file();
     if (lexer_.accept(".alias")) return alias();
     if (lexer_.accept(".section")) {
-      if (!lexer_.at("{")) lexer_.next();
-      lexer_.skip_braces();
+      const bool has_strings = !lexer_.at("{") && lexer_.next().text == ".debug_str";
+      const std::string_view section = lexer_.skip_braces().text;
+      if (has_strings) module_.debug_strings = section;
       return;
     }
     if (lexer_.at("@") || lexer_.at(".loc")) return debug_line();
@@ -96,7 +98,7 @@ class Indexer {
   void file() {
     const auto number = uint32_t(parse_count(lexer_, "a file's number"));
     const std::string_view name = lexer_.expect(Token::Kind::String, "a file's name").text;
-    module_.files[number] = name.substr(1, name.size() - 2);
+    module_.files[number] = unescape(name.substr(1, name.size() - 2));
     while (lexer_.accept(",")) parse_integer(lexer_);
   }
 

@@ -86,7 +86,8 @@ struct Module {
   std::unordered_map<std::string_view, Symbol> symbols;
   // The .global and .const variables that are declared inside functions, by place.
   std::unordered_map<const char*, uint32_t> statics;
-  std::unordered_map<uint32_t, std::string_view> files;  // from .file
+  std::unordered_map<uint32_t, std::string> files;  // from .file
+  std::string_view debug_strings;                   // the section .debug_str
   uint64_t initialized_bytes = 0;
 };
 

@@ -23,6 +23,13 @@ std::vector<std::string> read_source(const std::string& path) {
   return read_lines(path).value_or(std::vector<std::string>());
 }
 
+bool is_library_file(std::string_view path) {
+  for (const char* part : {"/bin/../", "/site-packages/", "/dist-packages/", "/usr/include/", "/usr/local/cuda"}) {
+    if (path.find(part) != std::string_view::npos) return true;
+  }
+  return false;
+}
+
 std::string tidy_line(std::string line) {
   std::replace_if(line.begin(), line.end(), [](unsigned char c) { return c < ' '; }, ' ');
   line.erase(line.find_last_not_of(' ') + 1);

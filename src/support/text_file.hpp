@@ -16,4 +16,7 @@ std::vector<std::string> read_source(const std::string& path);
 // Without the space around it, and with spaces for control characters, which a terminal would obey.
 std::string tidy_line(std::string line);
 
+// Whether a source file is a toolkit's or an installed package's, and so not the user's.
+bool is_library_file(std::string_view path);
+
 }  // namespace softwarp

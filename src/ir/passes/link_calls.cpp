@@ -98,6 +98,7 @@ class Linker {
     uint32_t frame_offset;
     BlockId entry, exit;
     std::vector<Variable> params, results;
+    uint32_t call = 0;  // the site of the call that it is inlined at
   };
 
   // Its block jumps to the continuation until join_regions has found what is live there.
@@ -108,11 +109,12 @@ class Linker {
     std::vector<Value> args;
   };
 
-  Copy plan_copy(size_t function, size_t region, uint32_t frame_offset) {
+  Copy plan_copy(size_t function, size_t region, uint32_t frame_offset, uint32_t call = 0) {
     const Function& source = unit_.functions[function];
     Copy copy{function, region, align_up(frame_offset, source.frame_alignment), out_.new_block(), out_.new_block()};
     for (const Value param : source.blocks[0].params) copy.params.push_back(out_.new_variable(source.type(param)));
     for (const Type type : source.results) copy.results.push_back(out_.new_variable(type));
+    copy.call = call;
     pending_.push_back(copy);
     return copy;
   }
@@ -138,6 +140,17 @@ class Linker {
     builder_.write(stack_pointer_, value);
   }
 
+  // Each inlined copy has sites of its own, which know its call.
+  uint32_t site_in(const Copy& copy, uint32_t original, std::unordered_map<uint32_t, uint32_t>& made) {
+    if (!copy.call || original >= unit_.sites.size()) return original;
+    const auto [entry, is_new] = made.try_emplace(original);
+    if (!is_new) return entry->second;
+    Site site = unit_.sites[original];
+    site.call = copy.call;
+    entry->second = unit_.add_site(site);
+    return entry->second;
+  }
+
   void instantiate(const Copy& copy) {
     const Function& source = unit_.functions[copy.function];
     Region& home = *regions_[copy.region];
@@ -160,25 +173,27 @@ class Linker {
     for (size_t i = 0; i < copy.params.size(); ++i) values_[source.blocks[0].params[i]] = builder_.read(copy.params[i]);
     builder_.write(entry_stack, builder_.read(stack_pointer_));
 
+    std::unordered_map<uint32_t, uint32_t> sites;
     for (size_t b = 0; b < blocks.size(); ++b) {
       builder_.move_to(blocks[b]);
       for (const Inst& inst : source.blocks[b].insts) {
-        builder_.set_site(inst.site);
+        const uint32_t site = site_in(copy, inst.site, sites);
+        builder_.set_site(site);
         std::vector<Value> args = inst.args;
         for (Value& arg : args) arg = values_[arg];
         switch (inst.op) {
           case Op::Frame: values_[inst.result()] = builder_.add(builder_.read(home.frame), copy.frame_offset); break;
           case Op::StackSave: values_[inst.result()] = builder_.read(stack_pointer_); break;
           case Op::StackRestore: set_stack_pointer(args[0]); break;
-          case Op::Call: copy_call(copy, source.blocks[b], inst, std::move(args)); break;
+          case Op::Call: copy_call(copy, source.blocks[b], inst, site, std::move(args)); break;
           case Op::Return:
             for (size_t i = 0; i < args.size(); ++i) builder_.write(copy.results[i], args[i]);
             if (moves_stack) builder_.write(stack_pointer_, builder_.read(entry_stack));
             builder_.jump(copy.exit);
             break;
           default: {
-            Inst& made = out_.blocks[builder_.block()].insts.emplace_back(Inst{
-                inst.op, inst.result_count, Value(out_.value_count()), inst.site, inst.attribute, std::move(args)});
+            Inst& made = out_.blocks[builder_.block()].insts.emplace_back(
+                Inst{inst.op, inst.result_count, Value(out_.value_count()), site, inst.attribute, std::move(args)});
             if (inst.op == Op::Read || inst.op == Op::Write) made.attribute = first_variable + inst.attribute.bits();
             for (unsigned i = 0; i < inst.result_count; ++i) {
               values_[inst.result(i)] = out_.new_value(source.type(inst.result(i)));
@@ -190,7 +205,7 @@ class Linker {
     }
   }
 
-  void copy_call(const Copy& caller, const Block& block, const Inst& call, std::vector<Value> args) {
+  void copy_call(const Copy& caller, const Block& block, const Inst& call, uint32_t site, std::vector<Value> args) {
     const Function& source = unit_.functions[caller.function];
     const size_t callee = call.attribute.bits();
 
@@ -211,12 +226,12 @@ class Linker {
     std::vector<Variable> results;
     if (is_joined_[callee]) {
       results = region(callee).results;
-      joined_calls_.push_back({builder_.block(), callee, call.site, std::move(args)});
+      joined_calls_.push_back({builder_.block(), callee, site, std::move(args)});
       const BlockId continuation = out_.new_block();
       builder_.jump(continuation);
       builder_.move_to(continuation);
     } else {
-      const Copy inlined = plan_copy(callee, caller.region, caller.frame_offset + source.frame_bytes);
+      const Copy inlined = plan_copy(callee, caller.region, caller.frame_offset + source.frame_bytes, site);
       for (size_t i = 0; i < args.size(); ++i) builder_.write(inlined.params[i], args[i]);
       builder_.jump(inlined.entry);
       builder_.move_to(inlined.exit);
