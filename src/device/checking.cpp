@@ -8,6 +8,7 @@
 #include "check/options.hpp"
 #include "check/subject.hpp"
 #include "check/unwritten.hpp"
+#include "device/memory/veil.hpp"
 #include "support/plural.hpp"
 
 namespace softwarp::device::checking {
@@ -65,8 +66,10 @@ void allocated(const Allocation& allocation) {
   const MemoryKind kind = allocation.kind;
   const bool starts_undefined =
       kind == MemoryKind::Plain || kind == MemoryKind::Pool || kind == MemoryKind::Graph || kind == MemoryKind::Heap;
-  if (is_on() && starts_undefined && allocation.residence == Residence::Device)
+  if (is_on() && starts_undefined && allocation.residence == Residence::Device) {
+    const DeviceAccess access;
     check::track_allocation(allocation.address, allocation.bytes);
+  }
 }
 
 void freed(const Allocation& allocation) {

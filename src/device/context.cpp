@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "device/graph/capture.hpp"
+#include "device/leniency.hpp"
 #include "device/memory/registry.hpp"
+#include "device/memory/veil.hpp"
 #include "device/process.hpp"
 #include "device/properties.hpp"
 #include "device/work/stream.hpp"
@@ -78,12 +80,6 @@ std::shared_ptr<Context> Context::current() {
   return context;
 }
 
-std::shared_ptr<Context> Context::current_for_allocation() {
-  auto context = current();
-  Capture::refuse_unsafe_call();
-  return context;
-}
-
 const std::vector<std::shared_ptr<Context>>& Context::all() { return open_contexts(); }
 
 void Context::set_flags(unsigned flags) { flags_ = check_flags(flags); }
@@ -98,13 +94,22 @@ void Context::set_limit(CUlimit which, uint64_t value) {
   constexpr uint64_t kMaxStackBytes = 512 << 10;
   constexpr uint64_t kStackAlignment = 16;
   constexpr uint64_t kMaxFetchBytes = 128;
-  if (limit(which) == value) return;
+  limit(which);
   switch (which) {
     case CU_LIMIT_STACK_SIZE:
       require(value <= kMaxStackBytes);
       value = round_up(value, kStackAlignment);
       break;
     case CU_LIMIT_MALLOC_HEAP_SIZE: return services_->set_heap_limit(std::min(value, memory_capacity()));
+    case CU_LIMIT_PRINTF_FIFO_SIZE:
+      if (services_->uses_printf)
+        refuse(CUDA_ERROR_INVALID_VALUE,
+               "printf's buffer keeps its size once a kernel that can print has been launched");
+      break;
+    case CU_LIMIT_PERSISTING_L2_CACHE_SIZE:
+      if (!is_within(value, CU_DEVICE_ATTRIBUTE_MAX_PERSISTING_L2_CACHE_SIZE))
+        refuse(CUDA_ERROR_INVALID_VALUE, "{} bytes are more than the device's MAX_PERSISTING_L2_CACHE_SIZE", value);
+      break;
     case CU_LIMIT_MAX_L2_FETCH_GRANULARITY: require(value <= kMaxFetchBytes); break;
     default: break;
   }
@@ -114,11 +119,24 @@ void Context::set_limit(CUlimit which, uint64_t value) {
 void Context::enable_peer(const Context& peer) {
   require(peer.device_ != device_, CUDA_ERROR_PEER_ACCESS_UNSUPPORTED);
   require(peers_.insert(peer.id_).second, CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED);
+  services_->reached_devices |= 1U << peer.device_;
 }
 
-void Context::disable_peer(const Context& peer) { require(peers_.erase(peer.id_), CUDA_ERROR_PEER_ACCESS_NOT_ENABLED); }
+void Context::disable_peer(const Context& peer) {
+  require(peers_.erase(peer.id_), CUDA_ERROR_PEER_ACCESS_NOT_ENABLED);
+  const auto is_peer_there = [&](const auto& other) {
+    return other->device_ == peer.device_ && peers_.contains(other->id_);
+  };
+  if (std::none_of(all().begin(), all().end(), is_peer_there)) services_->reached_devices &= ~(1U << peer.device_);
+}
+
+void Context::check_health() const {
+  const CUresult fault = is_strict() && known_fault_ == CUDA_SUCCESS ? services_->fault() : known_fault_;
+  require(fault == CUDA_SUCCESS, fault);
+}
 
 void Context::catch_up() {
+  draw_veil();
   services_->flush_output();
   known_fault_ = services_->fault();
   check_health();

@@ -24,8 +24,6 @@ class Context final : public Named<Context, CUcontext, CUDA_ERROR_INVALID_CONTEX
   // The top of this thread's stack.
   static std::shared_ptr<Context> current();
   static std::shared_ptr<Context> current_even_if_failed();
-  // Refuses, if a capture forbids what its graph would not replay.
-  static std::shared_ptr<Context> current_for_allocation();
   static const std::vector<std::shared_ptr<Context>>& all();
 
   CUdevice device() const { return device_; }
@@ -42,8 +40,8 @@ class Context final : public Named<Context, CUcontext, CUDA_ERROR_INVALID_CONTEX
   void disable_peer(const Context& peer);
 
   // A kernel's fault is sticky from the first call that waits or asks, and no sooner, so that which call returns it
-  // does not depend on timing.
-  void check_health() const { require(known_fault_ == CUDA_SUCCESS, known_fault_); }
+  // does not depend on timing. Under --strict it is sticky as soon as it has happened, as on a GPU.
+  void check_health() const;
   // Flushes what kernels have printed, and learns of their faults.
   void catch_up();
   // Waits, and catches up.

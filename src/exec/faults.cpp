@@ -1,5 +1,6 @@
 #include "exec/faults.hpp"
 
+#include <atomic>
 #include <csetjmp>
 #include <csignal>
 #include <mutex>
@@ -22,11 +23,22 @@ struct Guard {
 constexpr int kSignals[] = {SIGSEGV, SIGBUS};
 struct sigaction host_actions[std::size(kSignals)];
 
+std::atomic<bool (*)(uint64_t, bool)> host_fault_handler = nullptr;
+
+bool is_handled_host_fault(const siginfo_t& info, void* context) {
+  constexpr greg_t kWriteFault = 2;
+  const auto handle = host_fault_handler.load();
+  if (!handle || info.si_signo != SIGSEGV || info.si_code != SEGV_ACCERR || chained_context) return false;
+  const bool is_write = static_cast<ucontext_t*>(context)->uc_mcontext.gregs[REG_ERR] & kWriteFault;
+  return handle(reinterpret_cast<uint64_t>(info.si_addr), is_write);
+}
+
 void on_signal(int number, siginfo_t* info, void* context) {
   if (current_guard && info->si_code > 0) {
     current_guard->address = info->si_addr;
     siglongjmp(current_guard->landing, 1);
   }
+  if (is_handled_host_fault(*info, context)) return;
   // A handler that the host put in front of ours may pass the signal back.
   const struct sigaction& host = host_actions[number == SIGBUS];
   if (host.sa_handler == SIG_DFL || host.sa_handler == SIG_IGN || chained_context) {
@@ -80,6 +92,11 @@ void run_guarded(void (*body)(void*), void* context) {
   if (completes(guard, body, context)) return;
   if (guard.error) throw Error(*guard.error);
   fail(Failure::IllegalAddress, "illegal address {:#x}", reinterpret_cast<uintptr_t>(guard.address));
+}
+
+void watch_host_faults(bool (*handle)(uint64_t address, bool is_write)) {
+  host_fault_handler = handle;
+  install_handlers();
 }
 
 void record_fault(const Error& error) { current_guard->error = error; }

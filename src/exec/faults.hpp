@@ -8,6 +8,10 @@ namespace softwarp::exec {
 // between are dropped without being unwound. Signals from other code go on to the host's own handlers.
 void run_guarded(void (*body)(void*), void* context);
 
+// Shows this function the wild accesses of other code before the host's handlers see them. If it returns true, the
+// access is tried again.
+void watch_host_faults(bool (*handle)(uint64_t address, bool is_write));
+
 // For where an exception cannot pass, as compiled code has no unwind tables: record it, leave the catch block, abandon.
 void record_fault(const Error& error);
 [[noreturn]] void abandon();

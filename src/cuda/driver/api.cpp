@@ -1,20 +1,28 @@
 #include "api.hpp"
 
+#include "device/graph/capture.hpp"
 #include "device/process.hpp"
+#include "situations.hpp"
 
 namespace softwarp::driver {
 
+static std::string_view base_name(std::string_view entry_point) {
+  return entry_point.substr(0, entry_point.find("_v"));
+}
+
 CUresult refusal(const std::exception& error, const char* entry_point) {
-  std::string_view name = entry_point;
-  if (*error.what()) report(fmt::format("{}: {}", name.substr(0, name.find("_v")), error.what()));
+  if (*error.what()) report(fmt::format("{}: {}", base_name(entry_point), error.what()));
   return result_of(error);
 }
 
 CUresult call_locked(CUresult (*invoke)(const void*), const void* body, const char* entry_point) {
   if (!is_initialized()) return CUDA_ERROR_NOT_INITIALIZED;
   try {
-    if (this_thread().is_in_callback) refuse(CUDA_ERROR_NOT_PERMITTED, "a stream's host function may not call CUDA");
+    if (this_thread().is_in_callback && !is_allowed_in_callback(base_name(entry_point)))
+      refuse(CUDA_ERROR_NOT_PERMITTED,
+             "a stream's host function may not call CUDA, nor may a user object's destructor");
     const std::lock_guard lock(device_lock());
+    if (Capture::is_any_active() && is_forbidden_in_capture(base_name(entry_point))) Capture::refuse_unsafe_call();
     return invoke(body);
   } catch (const std::exception& error) {
     return refusal(error, entry_point);

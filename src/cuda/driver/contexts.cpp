@@ -105,9 +105,10 @@ CUresult cuCtxSetCurrent(CUcontext context) {
   });
 }
 
-// The runtime asks before each of its calls, and the answer needs no lock.
+// The answer needs no lock.
 CUresult cuCtxGetCurrent(CUcontext* context) {
   if (!is_initialized()) return CUDA_ERROR_NOT_INITIALIZED;
+  if (this_thread().is_in_callback) return CUDA_ERROR_NOT_PERMITTED;
   store_if_wanted(context, context_stack().empty() ? nullptr : context_stack().back());
   return context ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }

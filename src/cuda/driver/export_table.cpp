@@ -6,6 +6,7 @@
 
 #include "api.hpp"
 #include "device/code/module.hpp"
+#include "device/memory/veil.hpp"
 #include "support/tool_table.hpp"
 
 using namespace softwarp::driver;
@@ -46,12 +47,21 @@ int give_assembly(void* function, std::array<unsigned, 3> block, std::string* te
 
 constexpr softwarp::ToolTable kToolTable = {give_assembly};
 
+// For host code that stands in for kernels, as PyTorch's host operators do: between the two calls, it may touch device
+// memory even under --strict.
+constexpr std::string_view kMemoryTableId = "softwarp-memory1";
+constexpr void (*kMemoryTable[])() = {DeviceAccess::begin, DeviceAccess::end};
+
 }  // namespace
 
 CUresult cuGetExportTable(const void** table, const CUuuid* id) try {
   static std::atomic_flag has_advised;
   if (id && std::string_view(id->bytes, sizeof id->bytes) == softwarp::kToolTableId) {
     store_if_wanted(table, &kToolTable);
+    return CUDA_SUCCESS;
+  }
+  if (id && std::string_view(id->bytes, sizeof id->bytes) == kMemoryTableId) {
+    store_if_wanted(table, kMemoryTable);
     return CUDA_SUCCESS;
   }
   store_if_wanted(table, nullptr);

@@ -52,6 +52,7 @@ CUresult cuGraphCreate(CUgraph* graph, unsigned flags) {
 CUresult cuGraphDestroy(CUgraph handle) {
   return call([&] {
     const auto graph = Graph::get(handle);
+    require(!graph->is_being_captured, CUDA_ERROR_ILLEGAL_STATE);
     require(graph->is_clients_own());
     graph->withdraw();
   });
@@ -135,6 +136,8 @@ CUresult cuGraphDebugDotPrint(CUgraph graph, const char* path, unsigned) {
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* instance, CUgraph graph, unsigned long long flags) {
   return answer(instance, [&] {
     Context::current();
+    if (flags & CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD)
+      refuse(CUDA_ERROR_INVALID_VALUE, "only cuGraphInstantiateWithParams can upload");
     return GraphInstance::open(*Graph::get(graph), flags);
   });
 }

@@ -35,7 +35,8 @@ CUresult cuIpcGetMemHandle(CUipcMemHandle* handle, CUdeviceptr address) {
 
 CUresult cuIpcOpenMemHandle_v2(CUdeviceptr* address, CUipcMemHandle handle, unsigned flags) {
   return answer(address, [&] {
-    require(flags <= CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
+    if (flags != CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS)
+      refuse(CUDA_ERROR_INVALID_VALUE, "the flags must be LAZY_ENABLE_PEER_ACCESS");
     return open_ipc_memory(from_handle<SharedRange>(handle), *Context::current());
   });
 }

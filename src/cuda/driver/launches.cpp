@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "api.hpp"
+#include "attributes.hpp"
 #include "device/code/launch.hpp"
 #include "device/work/event.hpp"
 
@@ -51,11 +52,13 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, voi
     // These may fire before the kernel ends, but need not.
     std::vector<std::shared_ptr<Event>> events;
     for (const auto& [id, padding, value] : std::span(config->attrs, config->numAttrs)) {
+      check_attribute(kOfLaunch, id, &value);
       request.set_attribute(id, value);
       if (id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT) events.push_back(Event::get(value.programmaticEvent.event));
       if (id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT)
         events.push_back(Event::get(value.launchCompletionEvent.event));
     }
+    for (const auto& event : events) event->check_fit_for_launch();
     launch(function, std::move(request), *stream);
     for (const auto& event : events) event->record(*stream);
   });

@@ -1,5 +1,6 @@
 // Graphs' nodes. Each kind has calls to add one, read it, change it, and change it in an instance.
 #include "api.hpp"
+#include "attributes.hpp"
 #include "device/code/launch.hpp"
 #include "device/graph/instance.hpp"
 #include "device/memory/graph_memory.hpp"
@@ -42,8 +43,15 @@ OperationPtr make(const Kernel* parameters, const Operation* before) {
   return std::make_shared<KernelLaunch>(Function::resolve(function, context), std::move(request));
 }
 
-OperationPtr make(const CUDA_MEMCPY3D* box, const Operation*) { return std::make_shared<Copy>(given(box)); }
-OperationPtr make(const CUDA_MEMSET_NODE_PARAMS* area, const Operation*) { return std::make_shared<Fill>(given(area)); }
+OperationPtr make(const CUDA_MEMCPY3D* box, const Operation*) {
+  if (std::min({given(box).WidthInBytes, box->Height, box->Depth}) == 0)
+    refuse(CUDA_ERROR_INVALID_VALUE, "a node cannot copy no bytes");
+  return std::make_shared<Copy>(*box);
+}
+OperationPtr make(const CUDA_MEMSET_NODE_PARAMS* area, const Operation*) {
+  if (given(area).width == 0 || area->height == 0) refuse(CUDA_ERROR_INVALID_VALUE, "a node cannot set no bytes");
+  return std::make_shared<Fill>(*area);
+}
 OperationPtr make(const CUDA_BATCH_MEM_OP_NODE_PARAMS* steps, const Operation*) {
   return std::make_shared<WordOperations>(given(steps));
 }
@@ -75,12 +83,16 @@ OperationPtr make(const CUDA_MEM_FREE_NODE_PARAMS& freed, const Operation* befor
 
 OperationPtr make(CUgraphNodeParams* parameters, const Operation* before) {
   CUgraphNodeParams& p = given(parameters);
+  if (p.reserved0[0] || p.reserved0[1] || p.reserved0[2] || p.reserved2)
+    refuse(CUDA_ERROR_INVALID_VALUE, "the reserved fields must be zero");
   switch (p.type) {
     case CU_GRAPH_NODE_TYPE_KERNEL: return make(&p.kernel, before);
     case CU_GRAPH_NODE_TYPE_MEMCPY: return make(&p.memcpy.copyParams, before);
-    case CU_GRAPH_NODE_TYPE_MEMSET:
-      return std::make_shared<Fill>(CUDA_MEMSET_NODE_PARAMS{p.memset.dst, p.memset.pitch, p.memset.value,
-                                                            p.memset.elementSize, p.memset.width, p.memset.height});
+    case CU_GRAPH_NODE_TYPE_MEMSET: {
+      const CUDA_MEMSET_NODE_PARAMS area{p.memset.dst,         p.memset.pitch, p.memset.value,
+                                         p.memset.elementSize, p.memset.width, p.memset.height};
+      return make(&area, before);
+    }
     case CU_GRAPH_NODE_TYPE_HOST: return std::make_shared<HostCall>(p.host.fn, p.host.userData);
     case CU_GRAPH_NODE_TYPE_GRAPH: return make(p.graph, before);
     case CU_GRAPH_NODE_TYPE_EMPTY: return std::make_shared<EmptyOperation>();
@@ -110,11 +122,13 @@ OperationPtr make(CUgraphNodeParams* parameters, const Operation* before) {
   }
 }
 
-// Taking a graph over cannot be undone, so what could refuse it comes first. No graph may end up inside itself.
+// Taking over a graph or a condition cannot be undone, so what could refuse it comes first. No graph may end up inside
+// itself.
 template <typename Parameters>
-void check_moved_child(const Parameters& parameters, const Graph& parent, const Node* replaced = nullptr) {
+void check_takeover(const Parameters& parameters, const Graph& parent, const Node* replaced = nullptr) {
   if constexpr (std::is_same_v<Parameters, CUgraphNodeParams*>) {
     const CUgraphNodeParams& p = given(parameters);
+    if (p.type == CU_GRAPH_NODE_TYPE_CONDITIONAL) Condition::check_usable_in(p.conditional.handle, parent);
     if (p.type != CU_GRAPH_NODE_TYPE_GRAPH || p.graph.ownership != CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE) return;
     require((!replaced || replaced->type() == p.type) && !Graph::get(p.graph.graph)->contains(parent));
   }
@@ -129,7 +143,7 @@ CUresult add_node(CUgraphNode* node, CUgraph handle, const CUgraphNode* after, s
         const auto graph = Graph::get(handle);
         const Dependencies dependencies = make_dependencies(after, data, count);
         graph->check_dependencies(dependencies);
-        check_moved_child(parameters, *graph);
+        check_takeover(parameters, *graph);
         return graph->add(make(parameters, nullptr), dependencies)->handle();
       },
       entry_point);
@@ -140,7 +154,7 @@ CUresult set_node(CUgraphNode handle, Parameters parameters, const char* entry_p
   return call(
       [&] {
         const auto node = Node::get(handle);
-        check_moved_child(parameters, node->graph(), node.get());
+        check_takeover(parameters, node->graph(), node.get());
         node->set_operation(make(parameters, OperationPtr(node->operation()).get()));
       },
       entry_point);
@@ -399,11 +413,17 @@ CUresult cuGraphMemFreeNodeGetParams(CUgraphNode node, CUdeviceptr* address) {
 }
 
 CUresult cuGraphKernelNodeGetAttribute(CUgraphNode node, CUkernelNodeAttrID id, CUkernelNodeAttrValue* value) {
-  return answer(value, [&] { return attributes_of(node)[id]; });
+  return answer(value, [&] {
+    check_attribute(kOfNode, id);
+    return attributes_of(node)[id];
+  });
 }
 
 CUresult cuGraphKernelNodeSetAttribute(CUgraphNode node, CUkernelNodeAttrID id, const CUkernelNodeAttrValue* value) {
-  return call([&] { change_attributes(node, {{id, given(value)}}); });
+  return call([&] {
+    check_attribute(kOfNode, id, &given(value));
+    change_attributes(node, {{id, *value}});
+  });
 }
 
 CUresult cuGraphKernelNodeCopyAttributes(CUgraphNode to, CUgraphNode from) {

@@ -150,5 +150,8 @@ CUresult cuStreamAttachMemAsync(CUstream handle, CUdeviceptr address, size_t byt
     require(flags == CU_MEM_ATTACH_GLOBAL || flags == CU_MEM_ATTACH_HOST ||
             (flags == CU_MEM_ATTACH_SINGLE && stream->kind() != Stream::Kind::Legacy));
     check_managed(address, std::max<size_t>(bytes, 1));
+    const Allocation whole = memory().find(address).value();
+    if (address != whole.address || (bytes != 0 && bytes != whole.bytes))
+      refuse(CUDA_ERROR_INVALID_VALUE, "only a whole allocation can be attached");
   });
 }

@@ -36,9 +36,8 @@ CUresult cuMemPoolDestroy(CUmemoryPool pool) {
   return call([&] { MemoryPool::get(pool)->destroy(); });
 }
 
-// A pool holds nothing back.
-CUresult cuMemPoolTrimTo(CUmemoryPool pool, size_t) {
-  return call([&] { MemoryPool::get(pool); });
+CUresult cuMemPoolTrimTo(CUmemoryPool pool, size_t kept_bytes) {
+  return call([&] { MemoryPool::get(pool)->trim(kept_bytes); });
 }
 
 CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute, void* value) {
@@ -48,10 +47,10 @@ CUresult cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute,
   return call([&] { MemoryPool::get(pool)->set_attribute(attribute, value); });
 }
 CUresult cuMemPoolSetAccess(CUmemoryPool pool, const CUmemAccessDesc* rights, size_t count) {
-  return call([&] { MemoryPool::get(pool)->rights.set({&given(rights), count}); });
+  return call([&] { MemoryPool::get(pool)->set_access({&given(rights), count}); });
 }
 CUresult cuMemPoolGetAccess(CUmemAccess_flags* flags, CUmemoryPool pool, CUmemLocation* location) {
-  return answer(flags, [&] { return MemoryPool::get(pool)->rights.get(given(location)); });
+  return answer(flags, [&] { return MemoryPool::get(pool)->rights().get(given(location)); });
 }
 
 CUresult cuMemAllocFromPoolAsync(CUdeviceptr* address, size_t bytes, CUmemoryPool pool, CUstream stream) {
@@ -69,7 +68,7 @@ CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
   return call([&] { free_in_stream(address, *Stream::resolve(stream)); });
 }
 
-// Graphs hold nothing back either.
+// Graphs hold nothing back.
 CUresult cuDeviceGraphMemTrim(CUdevice device) {
   return call([&] { check_device(device); });
 }

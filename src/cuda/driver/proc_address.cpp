@@ -63,6 +63,9 @@ void* find_symbol(std::string_view base, int version, bool is_per_thread) {
 CUresult cuGetProcAddress_v2(const char* name, void** function, int version, cuuint64_t flags,
                              CUdriverProcAddressQueryResult* status) try {
   require(name && function && flags <= CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM);
+  // Programs built with later headers of this release ask by those headers' version, and have a driver to match.
+  if (version / 1000 > CUDA_VERSION / 1000)
+    refuse(CUDA_ERROR_INVALID_VALUE, "the version {} is above the driver's, {}", version, CUDA_VERSION);
   *function = flags == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM ? find_symbol(name, version, true) : nullptr;
   if (!*function) *function = find_symbol(name, version, false);
   store_if_wanted(status, *function                         ? CU_GET_PROC_ADDRESS_SUCCESS

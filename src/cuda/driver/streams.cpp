@@ -1,5 +1,6 @@
 // Streams, and their host functions, waits and writes.
 #include "api.hpp"
+#include "attributes.hpp"
 
 using namespace softwarp::driver;
 
@@ -12,11 +13,11 @@ CUresult submit_word_operation(CUstream stream, CUstreamBatchMemOpType type, CUd
   return cuStreamBatchMemOp_v2(stream, 1, &step, 0);
 }
 
-CUstreamAttrID check_stream_attribute(CUstreamAttrID id) {
-  require(id == CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW || id == CU_LAUNCH_ATTRIBUTE_SYNCHRONIZATION_POLICY ||
-          id == CU_LAUNCH_ATTRIBUTE_PRIORITY || id == CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP ||
-          id == CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN);
-  return id;
+// For the questions that a GPU will not answer about a stream in a capture.
+std::shared_ptr<Stream> uncaptured(CUstream handle) {
+  auto stream = Stream::resolve(handle);
+  if (stream->capture()) stream->refuse_if_captured();
+  return stream;
 }
 
 }  // namespace
@@ -49,10 +50,10 @@ CUresult cuStreamGetPriority(CUstream stream, int* priority) {
   return answer(priority, [&] { return Stream::resolve(stream)->priority(); });
 }
 CUresult cuStreamGetId(CUstream stream, unsigned long long* id) {
-  return answer(id, [&] { return Stream::resolve(stream)->id(); });
+  return answer(id, [&] { return uncaptured(stream)->id(); });
 }
 CUresult cuStreamGetDevice(CUstream stream, CUdevice* device) {
-  return answer(device, [&] { return Stream::resolve(stream)->context()->device(); });
+  return answer(device, [&] { return uncaptured(stream)->context()->device(); });
 }
 CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
   return answer(context, [&] { return Stream::resolve(stream)->context()->handle(); });
@@ -72,18 +73,22 @@ CUresult cuStreamGetGreenCtx(CUstream stream, CUgreenCtx* green) {
 
 CUresult cuStreamGetFlags(CUstream stream, unsigned* flags) {
   return answer(flags, [&] {
-    return Stream::resolve(stream)->kind() == Stream::Kind::NonBlocking ? CU_STREAM_NON_BLOCKING : CU_STREAM_DEFAULT;
+    return uncaptured(stream)->kind() == Stream::Kind::NonBlocking ? CU_STREAM_NON_BLOCKING : CU_STREAM_DEFAULT;
   });
 }
 
 CUresult cuStreamGetAttribute(CUstream stream, CUstreamAttrID id, CUstreamAttrValue* value) {
-  return answer(value, [&] { return Stream::resolve(stream)->hints()[check_stream_attribute(id)]; });
+  return answer(value, [&] {
+    check_attribute(kOfStream, id);
+    return Stream::resolve(stream)->hints()[id];
+  });
 }
 
 CUresult cuStreamSetAttribute(CUstream handle, CUstreamAttrID id, const CUstreamAttrValue* value) {
   return call([&] {
     const auto stream = Stream::resolve(handle);
-    stream->hints()[check_stream_attribute(id)] = given(value);
+    check_attribute(kOfStream, id, &given(value));
+    stream->hints()[id] = *value;
     stream->set_priority(stream->priority());
   });
 }

@@ -53,7 +53,7 @@ void destroy_after_use(const std::shared_ptr<Object>& object) {
 
 CUresult cuArray3DCreate_v2(CUarray* array, const CUDA_ARRAY3D_DESCRIPTOR* shape) {
   return answer(array, [&] {
-    const auto context = Context::current_for_allocation();
+    const auto context = Context::current();
     return Array::create(context->handle(), *context, given(shape))->handle();
   });
 }
@@ -84,7 +84,7 @@ CUresult cuArrayDestroy(CUarray handle) {
 
 CUresult cuMipmappedArrayCreate(CUmipmappedArray* array, const CUDA_ARRAY3D_DESCRIPTOR* shape, unsigned levels) {
   return answer(array, [&] {
-    const auto context = Context::current_for_allocation();
+    const auto context = Context::current();
     return MipmappedArray::create(context->handle(), *context, given(shape), levels)->handle();
   });
 }

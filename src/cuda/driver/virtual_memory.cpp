@@ -6,8 +6,9 @@
 using namespace softwarp::driver;
 
 CUresult cuMemGetAllocationGranularity(size_t* bytes, const CUmemAllocationProp* properties,
-                                       CUmemAllocationGranularity_flags) {
+                                       CUmemAllocationGranularity_flags kind) {
   return answer(bytes, [&] {
+    require(kind == CU_MEM_ALLOC_GRANULARITY_MINIMUM || kind == CU_MEM_ALLOC_GRANULARITY_RECOMMENDED);
     check_location(given(properties).location);
     return kMappingGranularity;
   });

@@ -5,18 +5,13 @@ using namespace softwarp::runtime;
 
 namespace {
 
-// Unlike the driver, the runtime answers a request for no bytes with a null pointer, and lets that be freed.
+// Unlike the driver, the runtime answers a request for no bytes with a null pointer.
 template <typename Function, typename... Args>
 cudaError_t allocate(Function function, void** pointer, size_t bytes, Args... args) {
   return enter([&] {
     required(pointer) = nullptr;
     return bytes == 0 ? CUDA_SUCCESS : call(function, pointer, bytes, args...);
   });
-}
-
-template <typename Function, typename... Args>
-cudaError_t release(Function function, void* pointer, Args... args) {
-  return enter([&] { return pointer == nullptr ? CUDA_SUCCESS : call(function, pointer, args...); });
 }
 
 }  // namespace
@@ -62,12 +57,15 @@ cudaError_t cudaMalloc3D(cudaPitchedPtr* memory, cudaExtent extent) {
 
 // Programs free nothing to create the context, or to learn whether a kernel has faulted. Any query tells that.
 cudaError_t cudaFree(void* pointer) {
-  size_t unwanted = 0;
-  return pointer != nullptr ? forward(cuMemFree, pointer) : cudaDeviceGetLimit(&unwanted, cudaLimitStackSize);
+  return enter([&] {
+    size_t unwanted = 0;
+    if (pointer == nullptr) check(cuCtxGetLimit(&unwanted, CU_LIMIT_STACK_SIZE));
+    return call(cuMemFree, pointer);
+  });
 }
 
-cudaError_t cudaFreeHost(void* pointer) { return release(cuMemFreeHost, pointer); }
-cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) { return release(cuMemFreeAsync, pointer, stream); }
+cudaError_t cudaFreeHost(void* pointer) { return forward(cuMemFreeHost, pointer); }
+cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) { return forward(cuMemFreeAsync, pointer, stream); }
 PER_THREAD(cudaFreeAsync, 2, _ptsz)
 
 cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {

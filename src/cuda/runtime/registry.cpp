@@ -71,7 +71,7 @@ class Registry {
   CUlibrary load(Module& module) {
     if (module.library != nullptr) return module.library;
     check(module.failure);
-    for (; !retired_.empty(); retired_.pop_back()) cuLibraryUnload(retired_.back());
+    unload_retired();
     const CUresult result =
         cuLibraryLoadData(&module.library, module.wrapper, nullptr, nullptr, 0, nullptr, nullptr, 0);
     if (result == CUDA_ERROR_NO_BINARY_FOR_GPU || result == CUDA_ERROR_INVALID_PTX) module.failure = result;
@@ -88,6 +88,14 @@ class Registry {
   }
 
  private:
+  // The program did not ask for this, so it must not break a capture.
+  void unload_retired() {
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    check(cuThreadExchangeStreamCaptureMode(&mode));
+    for (; !retired_.empty(); retired_.pop_back()) cuLibraryUnload(retired_.back());
+    check(cuThreadExchangeStreamCaptureMode(&mode));
+  }
+
   std::unordered_map<const void*, Symbol> symbols_;
   std::vector<CUlibrary> retired_;
 };

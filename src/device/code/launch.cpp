@@ -178,6 +178,8 @@ void KernelLaunch::run(const ContextServices&) const {
 void launch(CUfunction handle, LaunchRequest request, Stream& stream) try {
   auto function = Function::resolve(handle, stream.context());
   require(function->module().context() == stream.context(), CUDA_ERROR_INVALID_HANDLE);
+  if (stream.capture())
+    request.hints.emplace(CU_LAUNCH_ATTRIBUTE_PRIORITY, CUlaunchAttributeValue{.priority = stream.priority()});
   stream.submit(std::make_shared<KernelLaunch>(std::move(function), std::move(request)));
 } catch (const Error&) {
   if (stream.capture()) stream.capture()->spoil();

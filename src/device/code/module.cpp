@@ -8,6 +8,7 @@
 
 #include "device/code/library.hpp"
 #include "device/context.hpp"
+#include "device/memory/veil.hpp"
 #include "device/properties.hpp"
 
 namespace softwarp::device {
@@ -87,6 +88,7 @@ std::shared_ptr<Module> Module::load(const std::shared_ptr<Code>& code) {
 }
 
 void Module::place_variables(const ManagedVariables& managed) {
+  const DeviceAccess access;
   const auto variables = code_->program().variables();
   const auto allocate = [&](uint64_t bytes, uint64_t alignment) {
     return storage_.emplace_back(allocate_zeroed(

@@ -127,15 +127,17 @@ void Capture::leave(Stream& stream) {
   if (&stream == origin_.get()) finish(/*keeps_graph=*/false);
 }
 
+bool Capture::is_any_active() { return !active_captures().empty(); }
+
 template <typename Predicate>
-void Capture::refuse_any(CUresult reason, Predicate is_affected) {
+void Capture::refuse_any(CUresult reason, const char* rule, Predicate is_affected) {
   bool is_refused = false;
   for (const auto& capture : active_captures()) {
     if (!is_affected(*capture)) continue;
     capture->is_valid_ = false;
     is_refused = true;
   }
-  require(!is_refused, reason);
+  if (is_refused) refuse(reason, "{}; the capture is now invalid", rule);
 }
 
 bool Capture::has_member(const Context& context, bool blocking_only) const {
@@ -146,7 +148,9 @@ bool Capture::has_member(const Context& context, bool blocking_only) const {
 }
 
 void Capture::refuse_unsafe_call() {
-  refuse_any(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, [](const Capture& capture) {
+  constexpr const char* kRule =
+      "this call is not allowed during a capture, unless that or this thread is in relaxed mode";
+  refuse_any(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, kRule, [](const Capture& capture) {
     const CUstreamCaptureMode mode = this_thread().capture_mode;
     if (mode == CU_STREAM_CAPTURE_MODE_RELAXED || capture.mode_ == CU_STREAM_CAPTURE_MODE_RELAXED) return false;
     return capture.thread_ == std::this_thread::get_id() ||
@@ -155,12 +159,13 @@ void Capture::refuse_unsafe_call() {
 }
 
 void Capture::refuse_legacy_stream(const Context& context) {
-  refuse_any(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT,
+  refuse_any(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, "the legacy stream cannot be used while a blocking one is captured",
              [&](const Capture& capture) { return capture.has_member(context, true); });
 }
 
 void Capture::refuse_synchronizing(const Context& context) {
   refuse_any(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
+             "a context cannot be waited for while one of its streams is captured",
              [&](const Capture& capture) { return capture.has_member(context, false); });
 }
 

@@ -39,6 +39,7 @@ class Capture : public std::enable_shared_from_this<Capture> {
   // For a stream that is being destroyed.
   void leave(Stream& stream);
 
+  static bool is_any_active();
   // Each of these invalidates the captures that make it refuse.
   // A call that a graph would not replay, such as an allocation.
   static void refuse_unsafe_call();
@@ -56,7 +57,7 @@ class Capture : public std::enable_shared_from_this<Capture> {
   };
 
   template <typename Predicate>
-  static void refuse_any(CUresult reason, Predicate is_affected);
+  static void refuse_any(CUresult reason, const char* rule, Predicate is_affected);
   bool has_member(const Context& context, bool blocking_only) const;
   bool is_joined() const;
   void finish(bool keeps_graph);

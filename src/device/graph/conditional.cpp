@@ -3,6 +3,7 @@
 #include <map>
 
 #include "device/context.hpp"
+#include "device/graph/rules.hpp"
 #include "device/process.hpp"
 
 namespace softwarp::device {
@@ -38,10 +39,10 @@ class Branch final : public SimpleOperation {
   std::vector<Body> bodies_;
 };
 
-// Events and allocations are not tasks, and a GPU refuses them in a body too.
 void flatten(const Graph& graph, Body& body, GraphBelongings& belongings) {
   belongings.add(graph);
   for (const Node* node : graph.sorted()) {
+    check_fit_for_conditional_body(*node->operation());
     if (node->type() == CU_GRAPH_NODE_TYPE_GRAPH) {
       flatten(node->operation_as<ChildGraph>().graph(), body, belongings);
     } else if (node->type() != CU_GRAPH_NODE_TYPE_EMPTY) {
@@ -64,7 +65,8 @@ Condition::Condition(const Context& context, uint32_t default_value, unsigned fl
 }
 
 CUgraphConditionalHandle Condition::open(Graph& graph, const Context& context, uint32_t default_value, unsigned flags) {
-  const auto condition = std::make_shared<const Condition>(context, default_value, flags);
+  const auto condition = std::make_shared<Condition>(context, default_value, flags);
+  condition->graph_ = graph.handle();
   std::erase_if(unclaimed(), [](const auto& entry) { return entry.second.expired(); });
   unclaimed()[condition->word_.address()] = condition;
   graph.conditions.push_back(condition);
@@ -76,6 +78,17 @@ std::shared_ptr<const Condition> Condition::claim(CUgraphConditionalHandle handl
   auto condition = entry ? entry.mapped().lock() : nullptr;
   require(condition != nullptr);
   return condition;
+}
+
+bool Condition::is_claimed() const { return !unclaimed().contains(word_.address()); }
+
+void Condition::check_usable_in(CUgraphConditionalHandle handle, const Graph& graph) {
+  const auto found = unclaimed().find(handle);
+  const auto condition = found == unclaimed().end() ? nullptr : found->second.lock();
+  const auto owner = condition ? Graph::find(condition->graph_) : nullptr;
+  if (!owner || !owner->contains(graph))
+    refuse(CUDA_ERROR_INVALID_VALUE,
+           "the conditional handle must be unused, and made for this graph or one that holds it");
 }
 
 void Condition::run(const ContextServices&) const {

@@ -19,10 +19,15 @@ class Condition final : public Task {
   // Gives it to the one node that may have it.
   static std::shared_ptr<const Condition> claim(CUgraphConditionalHandle handle);
 
+  bool is_claimed() const;
+  // Refuses a handle that was made neither for this graph nor for one that holds it.
+  static void check_usable_in(CUgraphConditionalHandle handle, const Graph& graph);
+
   uint32_t& value() const { return *reinterpret_cast<uint32_t*>(word_.address()); }
   void run(const ContextServices&) const override;
 
  private:
+  CUgraph graph_ = nullptr;
   OwnedMemory word_;
   uint32_t default_value_;
   bool has_default_;

@@ -7,7 +7,9 @@
 
 #include "device/code/launch.hpp"
 #include "device/graph/conditional.hpp"
+#include "device/graph/rules.hpp"
 #include "device/memory/graph_memory.hpp"
+#include "device/process.hpp"
 #include "device/work/workers.hpp"
 
 namespace softwarp::device {
@@ -91,7 +93,11 @@ UserObject::UserObject(CUhostFn destroy, void* data, unsigned references) : refe
   // On another thread, since this one may hold the device's lock. Without a thread to be had, the resource stays.
   const auto destroy_later = [destroy, data](const void*) {
     try {
-      start_job([destroy, data] { destroy(data); });
+      start_job([destroy, data] {
+        this_thread().is_in_callback = true;
+        destroy(data);
+        this_thread().is_in_callback = false;
+      });
     } catch (const std::exception& error) {
       report(error.what());
     }
@@ -129,17 +135,30 @@ void Graph::check_dependencies(const Dependencies& dependencies) const {
   for (const Dependency& dependency : dependencies) require(distinct.insert(node(dependency.node)->handle()).second);
 }
 
+void Graph::note_memory_node(const Operation& operation) {
+  const auto* node = dynamic_cast<const MemoryOperation*>(&operation);
+  if (!node) return;
+  const uint64_t address = node->memory().parameters().dptr;
+  if (node->allocates()) {
+    allocated_addresses_.insert(address);
+    return;
+  }
+  node->memory().note_free_node(allocated_addresses_.contains(address));
+  require(freed_addresses_.insert(address).second);
+}
+
 std::shared_ptr<Node> Graph::add(OperationPtr operation, const Dependencies& dependencies) {
   check_dependencies(dependencies);
-  if (operation->type() == CU_GRAPH_NODE_TYPE_MEM_FREE) {
-    require(freed_addresses_.insert(static_cast<const MemoryOperation&>(*operation).memory().parameters().dptr).second);
-  }
+  for (const Dependency& dependency : dependencies)
+    check_edge(node(dependency.node)->type(), operation->type(), dependency.data);
+  note_memory_node(*operation);
   auto added = nodes_.emplace_back(Node::create(nullptr, *this, std::move(operation)));
   for (const Dependency& dependency : dependencies) connect(dependency, added->handle());
   return added;
 }
 
 void Graph::remove(Node& removed) {
+  if (is_being_captured) refuse(CUDA_ERROR_ILLEGAL_STATE, "a graph that is being captured cannot lose a node");
   require(!has_memory_nodes(), CUDA_ERROR_NOT_SUPPORTED);
   for (const Dependency& edge : removed.dependencies_) erase_edge(node(edge.node)->dependents_, removed.handle());
   for (const Dependency& edge : removed.dependents_) erase_edge(node(edge.node)->dependencies_, removed.handle());
@@ -151,6 +170,7 @@ void Graph::connect(const Dependency& from, CUgraphNode to) {
   const auto source = node(from.node);
   Dependencies& edges = node(to)->dependencies_;
   require(from.node != to && find_edge(edges, from.node) == edges.end());
+  check_edge(source->type(), node(to)->type(), from.data);
   edges.push_back(from);
   source->dependents_.push_back({to, from.data});
 }

@@ -109,7 +109,7 @@ class Graph final : public Named<Graph, CUgraph, CUDA_ERROR_INVALID_VALUE> {
   bool is_embedded = false;
   bool is_being_captured = false;
   bool is_clients_own() const { return !is_embedded && !is_being_captured; }
-  // A graph with memory nodes has one instance at a time.
+  // A graph with memory or conditional nodes has one instance at a time.
   std::weak_ptr<Object> instance;
   // Those that were made for its conditional nodes.
   std::vector<TaskPtr> conditions;
@@ -120,10 +120,12 @@ class Graph final : public Named<Graph, CUgraph, CUDA_ERROR_INVALID_VALUE> {
     uint64_t count = 0;
   };
 
+  void note_memory_node(const Operation& operation);
   void on_withdraw() override;
 
   std::vector<std::shared_ptr<Node>> nodes_;
   std::map<CUuserObject, Retained> retained_;
+  std::set<uint64_t> allocated_addresses_;
   std::set<uint64_t> freed_addresses_;
 };
 

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <set>
 
+#include "device/context.hpp"
+#include "device/graph/rules.hpp"
+#include "device/leniency.hpp"
 #include "device/memory/graph_memory.hpp"
 #include "device/work/stream.hpp"
 
@@ -19,7 +22,6 @@ std::vector<size_t> GraphInstance::Plan::add(const Graph& graph) {
       added.operation = node->operation_as<ConditionalNode>().instantiate(*this);
     }
     for (const Dependency& edge : node->dependencies()) added.dependencies.push_back(places[edge.node]);
-    std::sort(added.dependencies.begin(), added.dependencies.end());
     const bool is_child = node->type() == CU_GRAPH_NODE_TYPE_GRAPH;
     orders.push_back(is_child ? add(node->operation_as<ChildGraph>().graph()) : std::vector{index});
     steps[index].descendants = steps.size() - index - 1;
@@ -33,15 +35,17 @@ std::vector<size_t> GraphInstance::Plan::add(const Graph& graph) {
   return all;
 }
 
-GraphInstance::GraphInstance(const Graph& graph, uint64_t flags) : flags_(flags) {
+GraphInstance::GraphInstance(const Graph& graph, uint64_t flags)
+    : flags_(flags), context_id_(Context::current()->id()) {
   require(flags < 2 * CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY);
   if (flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH) fail(Failure::Unsupported, "kernels cannot launch graphs");
   plan_.order = plan_.add(graph);
   for (const Step& step : plan_.steps) places_.emplace(step.node, places_.size());
+  check_alive();
 }
 
 CUgraphExec GraphInstance::open(Graph& graph, uint64_t flags) {
-  require(graph.instance.expired() || !graph.has_memory_nodes(), CUDA_ERROR_NOT_SUPPORTED);
+  check_instantiable(graph);
   const auto instance = create(nullptr, graph, flags);
   graph.instance = instance;
   return instance->handle();
@@ -63,8 +67,16 @@ void GraphInstance::check_memory() const {
   }
 }
 
+void GraphInstance::check_alive() const {
+  if (std::ranges::count(Context::all(), context_id_, &Context::id) == 0)
+    tolerate(CUDA_ERROR_INVALID_VALUE,
+             "the graph was instantiated in a context that has since been reset or destroyed");
+  for (const Step& step : plan_.steps) check_still_loaded(*step.operation);
+}
+
 void GraphInstance::launch(Stream& stream) {
   stream.prepare();
+  if (is_vigilant()) check_alive();
   check_memory();
   stream.wait_for(last_launch_);
   for (const TaskPtr& condition : plan_.conditions) stream.push(condition);
@@ -75,52 +87,10 @@ void GraphInstance::launch(Stream& stream) {
   last_launch_ = stream.end();
 }
 
-CUgraphExecUpdateResultInfo GraphInstance::replace(size_t first, size_t count, const Plan& plan) {
-  if (plan.steps.size() != count) return {CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED};
-  for (size_t i = 0; i < count; ++i) {
-    const Step& before = plan_.steps[first + i];
-    const Step& after = plan.steps[i];
-    if (before.dependencies != after.dependencies || before.descendants != after.descendants) {
-      return {CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED, after.node};
-    }
-    if (before.operation->type() != after.operation->type())
-      return {CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED, after.node};
-  }
-  for (size_t i = 0; i < count; ++i) plan_.steps[first + i].operation = plan.steps[i].operation;
-  return {CU_GRAPH_EXEC_UPDATE_SUCCESS};
-}
-
-CUgraphExecUpdateResultInfo GraphInstance::update(const Graph& graph) {
-  Plan plan;
-  plan.order = plan.add(graph);
-  const CUgraphExecUpdateResultInfo outcome = replace(0, plan_.steps.size(), plan);
-  if (outcome.result == CU_GRAPH_EXEC_UPDATE_SUCCESS) {
-    plan_.order = std::move(plan.order);
-    plan_.resources = std::move(plan.resources);
-    plan_.conditions = std::move(plan.conditions);
-  }
-  return outcome;
-}
-
 GraphInstance::Step& GraphInstance::step(CUgraphNode node) {
   const auto found = places_.find(node);
   require(found != places_.end());
   return plan_.steps[found->second];
-}
-
-void GraphInstance::set_operation(CUgraphNode node, OperationPtr operation) {
-  Step& changed = step(node);
-  require(changed.operation->type() == operation->type());
-  changed.operation = std::move(operation);
-}
-
-void GraphInstance::set_child_graph(CUgraphNode node, const Graph& graph) {
-  const Step& parent = step(node);
-  require(parent.operation->type() == CU_GRAPH_NODE_TYPE_GRAPH);
-  Plan plan;
-  plan.add(graph);
-  require(replace(places_[node] + 1, parent.descendants, plan).result == CU_GRAPH_EXEC_UPDATE_SUCCESS);
-  plan_.resources.insert(plan_.resources.end(), plan.resources.begin(), plan.resources.end());
 }
 
 bool& GraphInstance::is_enabled(CUgraphNode node) {

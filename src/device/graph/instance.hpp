@@ -30,7 +30,7 @@ class GraphInstance final : public Named<GraphInstance, CUgraphExec, CUDA_ERROR_
   struct Step {
     CUgraphNode node;
     OperationPtr operation;
-    std::vector<size_t> dependencies;  // by their places in the node's own graph
+    std::vector<size_t> dependencies;  // by their places in the node's own graph, in the order of the edges
     size_t descendants = 0;            // the steps of a child graph, which follow its own
     bool is_enabled = true;
   };
@@ -44,11 +44,15 @@ class GraphInstance final : public Named<GraphInstance, CUgraphExec, CUDA_ERROR_
     std::vector<size_t> add(const Graph& graph);
   };
 
+  class Pairing;
+
   Step& step(CUgraphNode node);
   CUgraphExecUpdateResultInfo replace(size_t first, size_t count, const Plan& plan);
   void check_memory() const;
+  void check_alive() const;
 
   const uint64_t flags_;
+  const uint64_t context_id_;
   Plan plan_;
   std::unordered_map<CUgraphNode, size_t> places_;
   Point last_launch_;

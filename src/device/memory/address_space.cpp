@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <cerrno>
 #include <mutex>
+#include "device/leniency.hpp"
+#include "device/memory/veil.hpp"
 
 namespace softwarp::device {
 namespace {
@@ -61,18 +63,26 @@ uint64_t reserve_pages(uint64_t bytes, uint64_t alignment) {
   return address;
 }
 
-uint64_t allocate_pages(uint64_t bytes) {
+uint64_t allocate_pages(uint64_t bytes, Residence residence) {
   const uint64_t address = reserve_pages(bytes);
   if (!address) return 0;
-  if (mprotect(pointer_to(address), bytes, PROT_READ | PROT_WRITE) != 0) {
+  constexpr int kOpen = PROT_READ | PROT_WRITE;
+  const bool is_open = residence == Residence::Device ? put_behind_veil(address, bytes, kOpen)
+                                                      : mprotect(pointer_to(address), bytes, kOpen) == 0;
+  if (!is_open) {
     free_pages(address, bytes);
     return 0;
   }
   madvise(pointer_to(address), bytes, MADV_HUGEPAGE);
+  // With a GPU, a forked child inherits only pinned memory.
+  if (is_strict() && residence != Residence::Host) madvise(pointer_to(address), bytes, MADV_DONTFORK);
   return address;
 }
 
-void free_pages(uint64_t address, uint64_t bytes) { munmap(pointer_to(address), bytes + page_bytes()); }
+void free_pages(uint64_t address, uint64_t bytes) {
+  take_from_veil(address);
+  munmap(pointer_to(address), bytes + page_bytes());
+}
 
 bool is_in_own_region(uint64_t address) { return address >= kRegionBegin && address < kRegionEnd; }
 
@@ -87,7 +97,7 @@ bool is_unmapped(uint64_t address) {
 uint64_t SmallBlocks::take(uint64_t bytes) {
   auto best = by_size_.lower_bound({bytes, 0});
   if (best == by_size_.end()) {
-    const uint64_t run = allocate_pages(kRunBytes + 2 * kRunMarginBytes);
+    const uint64_t run = allocate_pages(kRunBytes + 2 * kRunMarginBytes, residence_);
     if (!run) return 0;
     add_hole(run + kRunMarginBytes, kRunBytes);
     best = by_size_.lower_bound({bytes, 0});

@@ -9,6 +9,9 @@
 
 namespace softwarp::device {
 
+// Where a GPU would keep some memory.
+enum class Residence : uint8_t { Device, Host, Managed };
+
 constexpr uint64_t kHugePageBytes = 2 << 20;
 
 constexpr uint64_t round_up(uint64_t value, uint64_t unit) { return (value + unit - 1) / unit * unit; }
@@ -21,7 +24,7 @@ uint64_t machine_memory_bytes();
 // least. Returns 0 if the host refuses.
 uint64_t reserve_pages(uint64_t bytes, uint64_t alignment = kHugePageBytes);
 // The same, but readable, writable and zero.
-uint64_t allocate_pages(uint64_t bytes);
+uint64_t allocate_pages(uint64_t bytes, Residence residence);
 void free_pages(uint64_t address, uint64_t bytes);
 // False where the host chose the address, and so may soon give it to something else.
 bool is_in_own_region(uint64_t address);
@@ -34,6 +37,8 @@ class SmallBlocks {
  public:
   static constexpr uint64_t kLargest = 1 << 20;
 
+  explicit SmallBlocks(Residence residence) : residence_(residence) {}
+
   // Blocks are aligned to the greatest power of two that divides all the sizes asked for. Returns 0 if the host
   // refuses.
   uint64_t take(uint64_t bytes);
@@ -45,6 +50,7 @@ class SmallBlocks {
   void add_hole(uint64_t address, uint64_t bytes);
   void remove_hole(Holes::iterator hole);
 
+  Residence residence_;
   Holes by_address_;
   std::set<std::pair<uint64_t, uint64_t>> by_size_;
 };

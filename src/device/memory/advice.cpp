@@ -47,6 +47,12 @@ void for_each_range(uint64_t address, uint64_t bytes, const Visit& visit) {
   for (auto range = split(address - address % page_bytes()); range != last; ++range) visit(range->second);
 }
 
+int check_accessor(const CUmemLocation& location) {
+  if (location.type > CU_MEM_LOCATION_TYPE_HOST)
+    refuse(CUDA_ERROR_INVALID_VALUE, "memory is accessed by a device or the host, not by a NUMA node");
+  return check_location(location);
+}
+
 int type_of(int location) {
   if (location == CU_DEVICE_INVALID) return CU_MEM_LOCATION_TYPE_INVALID;
   return location == kHostLocation ? CU_MEM_LOCATION_TYPE_HOST : CU_MEM_LOCATION_TYPE_DEVICE;
@@ -67,8 +73,8 @@ void advise(uint64_t address, uint64_t bytes, CUmem_advise given_advice, const C
       case CU_MEM_ADVISE_UNSET_READ_MOSTLY: advice.is_read_mostly = false; break;
       case CU_MEM_ADVISE_SET_PREFERRED_LOCATION: advice.preferred = check_location(location); break;
       case CU_MEM_ADVISE_UNSET_PREFERRED_LOCATION: advice.preferred = CU_DEVICE_INVALID; break;
-      case CU_MEM_ADVISE_SET_ACCESSED_BY: advice.accessors.insert(check_location(location)); break;
-      case CU_MEM_ADVISE_UNSET_ACCESSED_BY: advice.accessors.erase(check_location(location)); break;
+      case CU_MEM_ADVISE_SET_ACCESSED_BY: advice.accessors.insert(check_accessor(location)); break;
+      case CU_MEM_ADVISE_UNSET_ACCESSED_BY: advice.accessors.erase(check_accessor(location)); break;
       default: refuse(CUDA_ERROR_INVALID_VALUE);
     }
   });

@@ -14,6 +14,12 @@ bool has_slices(const CUDA_ARRAY3D_DESCRIPTOR& shape) {
   return shape.Flags & (CUDA_ARRAY3D_LAYERED | CUDA_ARRAY3D_CUBEMAP);
 }
 
+// For some uses an array of one or two dimensions has lower limits.
+void check_sides(const CUDA_ARRAY3D_DESCRIPTOR& shape, CUdevice_attribute limit, const char* use) {
+  if (shape.Depth == 0 && !is_within(std::max(shape.Width, shape.Height), limit))
+    refuse(CUDA_ERROR_INVALID_VALUE, "{} has sides of at most {}", use, device_attribute(limit, 0));
+}
+
 bool is_within_limits(const CUDA_ARRAY3D_DESCRIPTOR& shape) {
   if (has_slices(shape)) {
     const size_t layers = shape.Flags & CUDA_ARRAY3D_CUBEMAP ? shape.Depth / kCubeFaces : shape.Depth;
@@ -40,7 +46,14 @@ ir::TextureLevel lay_out(const CUDA_ARRAY3D_DESCRIPTOR& shape, const TexelFormat
   if (shape.Flags & CUDA_ARRAY3D_CUBEMAP) {
     require(shape.Width == shape.Height && (is_layered ? shape.Depth % kCubeFaces == 0 : shape.Depth == kCubeFaces));
   }
-  if (shape.Flags & CUDA_ARRAY3D_TEXTURE_GATHER) require(shape.Height > 0 && shape.Depth == 0);
+  if (shape.Flags & (CUDA_ARRAY3D_DEPTH_TEXTURE | CUDA_ARRAY3D_COLOR_ATTACHMENT))
+    refuse(CUDA_ERROR_INVALID_VALUE, "only a graphics API's arrays can be depth textures or colour attachments");
+  if (shape.Flags & CUDA_ARRAY3D_TEXTURE_GATHER) {
+    require(shape.Height > 0 && shape.Depth == 0);
+    check_sides(shape, CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_GATHER_WIDTH, "an array to gather from");
+  }
+  if (shape.Flags & CUDA_ARRAY3D_SURFACE_LDST && shape.Height == 0)
+    check_sides(shape, CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE1D_WIDTH, "a surface of one dimension");
 
   ir::TextureLevel layout;
   layout.width = shape.Width;
@@ -100,6 +113,7 @@ uint8_t Array::dimensions() const {
 
 MipmappedArray::MipmappedArray(const Context& context, const CUDA_ARRAY3D_DESCRIPTOR& descriptor,
                                unsigned level_count) {
+  check_sides(descriptor, CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_MIPMAPPED_WIDTH, "a mipmapped array");
   CUDA_ARRAY3D_DESCRIPTOR shape = descriptor;
   const size_t longest = std::max({shape.Width, shape.Height, has_slices(shape) ? 0 : shape.Depth, size_t{1}});
   level_count = std::clamp<unsigned>(level_count, 1, std::bit_width(longest));

@@ -26,6 +26,9 @@ GraphMemory::GraphMemory(const CUDA_MEM_ALLOC_NODE_PARAMS& parameters)
 std::shared_ptr<GraphMemory> GraphMemory::open(const CUDA_MEM_ALLOC_NODE_PARAMS& parameters) {
   static size_t next_sweep = 0;
   require(parameters.bytesize > 0 && (parameters.accessDescs || parameters.accessDescCount == 0));
+  if (parameters.poolProps.handleTypes) refuse(CUDA_ERROR_NOT_SUPPORTED, "a graph's memory cannot be shareable");
+  if (parameters.poolProps.location.type > CU_MEM_LOCATION_TYPE_DEVICE)
+    refuse(CUDA_ERROR_NOT_SUPPORTED, "a graph's memory cannot be on the host");
   auto opened = std::make_shared<GraphMemory>(parameters);
   if (graph_memories().size() >= next_sweep) {
     std::erase_if(graph_memories(), [](const auto& entry) { return entry.second.expired(); });
@@ -53,6 +56,12 @@ void GraphMemory::set_live(bool becomes_live) {
   Usage& used = usage(location.type == CU_MEM_LOCATION_TYPE_DEVICE ? location.id : 0);
   becomes_live ? used.add(parameters_.bytesize) : void(used.current -= parameters_.bytesize);
   self_ = becomes_live ? shared_from_this() : nullptr;
+}
+
+void GraphMemory::note_free_node(bool is_in_own_graph) const {
+  if (is_freed_in_own_graph_.value_or(is_in_own_graph) != is_in_own_graph)
+    refuse(CUDA_ERROR_INVALID_VALUE, "memory cannot be freed both by the graph that allocates it and by another");
+  is_freed_in_own_graph_ = is_in_own_graph;
 }
 
 void MemoryOperation::enqueue(Stream& stream) const {

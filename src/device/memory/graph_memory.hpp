@@ -20,11 +20,14 @@ class GraphMemory final : public std::enable_shared_from_this<GraphMemory> {
   const CUDA_MEM_ALLOC_NODE_PARAMS& parameters() const { return parameters_; }
   bool is_live() const { return self_ != nullptr; }
   void set_live(bool is_live);
+  // For a new node that frees it. That may be in the graph which allocates it, or in others, but not in both.
+  void note_free_node(bool is_in_own_graph) const;
 
  private:
   CUDA_MEM_ALLOC_NODE_PARAMS parameters_;
   std::vector<CUmemAccessDesc> rights_;
   OwnedMemory storage_;
+  mutable std::optional<bool> is_freed_in_own_graph_;
   std::shared_ptr<GraphMemory> self_;  // while it is live, it outlasts its graph
 };
 

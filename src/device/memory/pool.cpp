@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "device/context.hpp"
+#include "device/graph/capture.hpp"
 #include "device/memory/graph_memory.hpp"
 #include "device/work/stream.hpp"
 
@@ -18,7 +19,7 @@ struct Pools {
 int pool_location(const CUmemLocation& location, CUmemAllocationType type) {
   require(type == CU_MEM_ALLOCATION_TYPE_PINNED || type == CU_MEM_ALLOCATION_TYPE_MANAGED);
   const bool is_nowhere = type == CU_MEM_ALLOCATION_TYPE_MANAGED && location.type == CU_MEM_LOCATION_TYPE_NONE;
-  return is_nowhere ? CU_DEVICE_INVALID : check_location(location);
+  return is_nowhere ? CU_DEVICE_INVALID : check_fixed_location(location);
 }
 
 Pools& pools_for(const CUmemLocation& location, CUmemAllocationType type) {
@@ -62,8 +63,28 @@ void Usage::set_peak(uint64_t value) {
 
 MemoryPool::MemoryPool(const CUmemPoolProps& properties) : properties_(properties) {
   require(properties.handleTypes <= CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, CUDA_ERROR_NOT_SUPPORTED);
+  if (properties.handleTypes && properties.location.type == CU_MEM_LOCATION_TYPE_HOST)
+    refuse(CUDA_ERROR_INVALID_VALUE, "a pool on the host can be shared only if its NUMA node is named");
+  if (std::ranges::any_of(properties.reserved, std::identity()))
+    refuse(CUDA_ERROR_INVALID_VALUE, "the reserved bytes must be zero");
   const CUmemAccessDesc own{properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-  if (pool_location(properties.location, properties.allocType) != CU_DEVICE_INVALID) rights.set({&own, 1});
+  if (pool_location(properties.location, properties.allocType) != CU_DEVICE_INVALID) rights_.set({&own, 1});
+}
+
+void MemoryPool::set_access(std::span<const CUmemAccessDesc> rights) {
+  const int home = pool_location(properties_.location, properties_.allocType);
+  for (const auto& [location, flags] : rights) {
+    const int user = check_fixed_location(location);
+    if (flags == CU_MEM_ACCESS_FLAGS_PROT_READ) refuse(CUDA_ERROR_NOT_SUPPORTED, "a pool cannot be read-only");
+    if (user == kHostLocation && (home >= 0 || flags == CU_MEM_ACCESS_FLAGS_PROT_NONE))
+      refuse(CUDA_ERROR_NOT_SUPPORTED, "the host's access to a pool cannot be changed");
+    if (user == home && flags == CU_MEM_ACCESS_FLAGS_PROT_NONE)
+      refuse(CUDA_ERROR_INVALID_DEVICE, "a pool cannot be closed to its own device");
+  }
+  rights_.set(rights);
+  for (const Allocation& allocation : memory().live_allocations()) {
+    if (allocation.pool == handle()) memory().set(allocation.address, &Allocation::open_devices, rights_.devices());
+  }
 }
 
 std::shared_ptr<MemoryPool> MemoryPool::default_for(const CUmemLocation& location, CUmemAllocationType type) {
@@ -110,9 +131,11 @@ uint64_t MemoryPool::allocate(uint64_t bytes, Stream& stream) {
     return allocated->parameters().dptr;
   }
   stream.refuse_if_captured();
+  Capture::refuse_unsafe_call();
   require(properties_.maxSize == 0 || bytes <= properties_.maxSize - usage_.current, CUDA_ERROR_OUT_OF_MEMORY);
   Allocation request = request_for(properties_, bytes, MemoryKind::Pool);
   request.pool = handle();
+  request.open_devices = rights_.devices();
   uint64_t address = memory().try_allocate(request);
   if (!address) {
     // Queued frees may hold the address space.
@@ -120,6 +143,7 @@ uint64_t MemoryPool::allocate(uint64_t bytes, Stream& stream) {
     address = memory().allocate(request);
   }
   usage_.add(bytes);
+  untrimmed_bytes_ = std::max(untrimmed_bytes_, usage_.current);
   return address;
 }
 
@@ -130,6 +154,8 @@ void MemoryPool::get_attribute(CUmemPool_attribute attribute, void* value) const
   switch (attribute) {
     case CU_MEMPOOL_ATTR_RELEASE_THRESHOLD: *number = release_threshold_; break;
     case CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT:
+      *number = std::max(usage_.current, std::min(untrimmed_bytes_, release_threshold_));
+      break;
     case CU_MEMPOOL_ATTR_USED_MEM_CURRENT: *number = usage_.current; break;
     case CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH:
     case CU_MEMPOOL_ATTR_USED_MEM_HIGH: *number = usage_.peak; break;
@@ -151,6 +177,7 @@ void MemoryPool::set_attribute(CUmemPool_attribute attribute, const void* value)
 }
 
 void free_in_stream(uint64_t address, Stream& stream) {
+  if (!stream.capture()) Capture::refuse_unsafe_call();
   if (address == 0) return;
   if (!stream.capture()) stream.prepare();
   const auto allocation = memory().find(address);

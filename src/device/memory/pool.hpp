@@ -36,7 +36,7 @@ struct SharedPoolRange {
   SharedRange range;
 };
 
-// It keeps no memory of its own, so what it has reserved is what is in use.
+// It keeps no memory of its own, but counts as reserved what a GPU's would keep under its release threshold.
 class MemoryPool final : public Named<MemoryPool, CUmemoryPool, CUDA_ERROR_INVALID_VALUE> {
  public:
   explicit MemoryPool(const CUmemPoolProps& properties);
@@ -60,11 +60,18 @@ class MemoryPool final : public Named<MemoryPool, CUmemoryPool, CUDA_ERROR_INVAL
   void get_attribute(CUmemPool_attribute attribute, void* value) const;
   void set_attribute(CUmemPool_attribute attribute, const void* value);
 
-  AccessRights rights;
+  void trim(uint64_t kept_bytes) {
+    untrimmed_bytes_ = std::max(usage_.current, std::min(untrimmed_bytes_, kept_bytes));
+  }
+
+  const AccessRights& rights() const { return rights_; }
+  void set_access(std::span<const CUmemAccessDesc> rights);
 
  private:
   const CUmemPoolProps properties_;
+  AccessRights rights_;
   Usage usage_;
+  uint64_t untrimmed_bytes_ = 0;  // the most that has been in use since the last trim
   uint64_t release_threshold_ = 0;
   std::map<CUmemPool_attribute, int> reuse_policies_;
   bool is_default_ = false;

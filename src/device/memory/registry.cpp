@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "device/checking.hpp"
+#include "device/leniency.hpp"
 #include "device/properties.hpp"
 #include "device/status.hpp"
 
@@ -27,11 +28,21 @@ uint64_t charged_bytes(const Allocation& allocation) {
   return is_charged ? round_up(allocation.bytes, kTextureAlignment) : 0;
 }
 
+// Softwarp itself reads and writes descriptors, on any thread.
+Residence pages_for(const Allocation& allocation) {
+  return allocation.kind == MemoryKind::Descriptor ? Residence::Host : allocation.residence;
+}
+
 bool is_freed_with_context(MemoryKind kind) {
   return kind == MemoryKind::Plain || kind == MemoryKind::Registered || kind == MemoryKind::Heap;
 }
 
 }  // namespace
+
+SmallBlocks& MemoryRegistry::small_blocks(const Allocation& allocation) {
+  if (allocation.kind == MemoryKind::Heap) return heap_blocks_;
+  return blocks_.try_emplace(pages_for(allocation), pages_for(allocation)).first->second;
+}
 
 uint64_t MemoryRegistry::try_allocate(Allocation request, uint64_t alignment) {
   request.bytes = std::max<uint64_t>(request.bytes, 1);
@@ -45,10 +56,11 @@ uint64_t MemoryRegistry::try_allocate(Allocation request, uint64_t alignment) {
   const std::lock_guard lock(mutex_);
   if (!fits(request.device, charged_bytes(request))) return 0;
   if (is_small(record.block_bytes)) {
-    record.block = small_blocks(request.kind).take(record.block_bytes);
+    record.block = small_blocks(request).take(record.block_bytes);
   } else {
-    record.block_bytes += page_bytes();  // as on a GPU, reading a little too far does not fault
-    record.block = allocate_pages(record.block_bytes);
+    // A GPU maps whole huge pages, so reading a little too far faults only past an allocation that fills its last.
+    if (!is_strict() || record.block_bytes % kHugePageBytes != 0) record.block_bytes += page_bytes();
+    record.block = allocate_pages(record.block_bytes, pages_for(request));
   }
   if (!record.block) return 0;
   record.address = round_up(record.block, alignment);
@@ -129,7 +141,7 @@ bool MemoryRegistry::free(uint64_t address) {
 void MemoryRegistry::forget(Records::iterator found) {
   if (const Record& record = found->second; record.block && is_small(record.block_bytes)) {
     quarantined_bytes_ -= record.block_bytes;
-    small_blocks(record.kind).give_back(record.block, record.block_bytes);
+    small_blocks(record).give_back(record.block, record.block_bytes);
   }
   records_.erase(found);
 }

@@ -15,9 +15,6 @@
 
 namespace softwarp::device {
 
-// Where a GPU would keep it.
-enum class Residence : uint8_t { Device, Host, Managed };
-
 // How it was made, which says how it is freed.
 enum class MemoryKind : uint8_t {
   Plain,
@@ -47,6 +44,7 @@ struct Allocation {
   uint64_t id = 0;
   State state = State::Live;
   CUmemAccess_flags protection = CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
+  uint32_t open_devices = ~0U;    // a bit for each whose kernels may reach a pool's or a mapping's memory
   bool syncs_operations = false;  // CU_POINTER_ATTRIBUTE_SYNC_MEMOPS
 
   uint64_t end() const { return address + bytes; }
@@ -102,12 +100,12 @@ class MemoryRegistry {
   void insert(Record record);
   void set_state(Record& record, Allocation::State state);
   void forget(Records::iterator record);
-  SmallBlocks& small_blocks(MemoryKind kind) { return kind == MemoryKind::Heap ? heap_blocks_ : blocks_; }
+  SmallBlocks& small_blocks(const Allocation& allocation);
 
   mutable std::mutex mutex_;
   Records records_;
-  SmallBlocks blocks_;
-  SmallBlocks heap_blocks_;
+  std::map<Residence, SmallBlocks> blocks_;
+  SmallBlocks heap_blocks_{Residence::Device};
   std::deque<std::pair<uint64_t, uint64_t>> quarantine_;  // the addresses and ids of the freed, oldest first
   uint64_t quarantined_bytes_ = 0;
   std::map<CUdevice, uint64_t> used_bytes_;

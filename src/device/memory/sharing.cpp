@@ -10,6 +10,7 @@
 #include <map>
 
 #include "device/context.hpp"
+#include "device/memory/veil.hpp"
 
 namespace softwarp::device {
 namespace {
@@ -48,14 +49,34 @@ int shared_file() {
   return file;
 }
 
+// The start of the file, where no allocation lies, has a byte for each address that says whether it has been freed.
+off_t freed_mark(uint64_t address) { return static_cast<off_t>(address >> 9); }
+
+void mark_freed(const Allocation& allocation, bool is_freed) {
+  require_of_system(pwrite(shared_file(), &is_freed, 1, freed_mark(allocation.address)) == 1);
+}
+
+bool is_marked_freed(int file, uint64_t address) {
+  char mark = 0;
+  return pread(file, &mark, 1, freed_mark(address)) == 1 && mark;
+}
+
+// By the allocation's id.
+std::map<uint64_t, Pages>& moved_allocations() {
+  static auto& moved = *new std::map<uint64_t, Pages>;
+  return moved;
+}
+
 void move_into_file(const Allocation& allocation) {
-  static auto& moved = *new std::map<uint64_t, Pages>;  // by the allocation's id
+  auto& moved = moved_allocations();
   if (moved.contains(allocation.id)) return;
   std::erase_if(moved, [](const auto& entry) {
     const Pages& old = entry.second;
     return is_unmapped(old.begin) && fallocate(shared_file(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, old.offset(),
                                                static_cast<off_t>(old.bytes)) == 0;
   });
+  const DeviceAccess access;
+  mark_freed(allocation, false);
   const Pages pages(allocation.address, allocation.bytes);
   for (uint64_t done = 0; done < pages.bytes;) {
     const uint64_t next = pages.begin + done;
@@ -88,15 +109,21 @@ SharedRange share_memory(uint64_t address, MemoryKind kind) {
   return {getpid(), shared_file(), inode_of(shared_file()), allocation->address, allocation->bytes};
 }
 
+void stop_sharing(const Allocation& allocation) {
+  if (moved_allocations().contains(allocation.id)) mark_freed(allocation, true);
+}
+
 uint64_t import_memory(const SharedRange& range, const Context& context) {
   require(range.process != getpid(), CUDA_ERROR_INVALID_CONTEXT);
   const Pages pages(range.address, range.bytes);
   const int file = open(fmt::format("/proc/{}/fd/{}", range.process, range.file).c_str(), O_RDWR | O_CLOEXEC);
   require(file >= 0);
-  const uint64_t begin = inode_of(file) == range.inode ? reserve_pages(pages.bytes) : 0;
+  const bool is_there = inode_of(file) == range.inode && !is_marked_freed(file, range.address);
+  const uint64_t begin = is_there ? reserve_pages(pages.bytes) : 0;
   const bool is_mapped = begin != 0 && pages.map(begin, file);
   close(file);
   if (begin != 0 && !is_mapped) free_pages(begin, pages.bytes);
+  if (!is_there) refuse(CUDA_ERROR_INVALID_VALUE, "the memory that the handle names has been freed");
   require(is_mapped);
   const uint64_t address = begin + (range.address - pages.begin);
   memory().adopt({.bytes = range.bytes, .kind = MemoryKind::Imported, .device = context.device(), .address = address});

@@ -22,6 +22,8 @@ struct SharedRange {
 
 // Waits for the device, since it moves the allocation's pages into a file. The address stays.
 SharedRange share_memory(uint64_t address, MemoryKind kind);
+// For an allocation that is being freed: its handles no longer open.
+void stop_sharing(const Allocation& allocation);
 // Returns the address that the range has in this process.
 uint64_t import_memory(const SharedRange& range, const Context& context);
 // Nothing may be using it. It needs no lock.

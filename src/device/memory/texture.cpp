@@ -48,8 +48,10 @@ TexelFormat describe_resource(const CUDA_RESOURCE_DESC& resource, ir::Texture& t
               is_within(image.width, CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LINEAR_WIDTH) &&
               is_within(image.height, CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LINEAR_HEIGHT) &&
               is_within(image.pitchInBytes, CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LINEAR_PITCH));
-      require(image.devPtr % kTexturePitchAlignment == 0 && image.pitchInBytes % kTexturePitchAlignment == 0 &&
-              image.pitchInBytes >= image.width * format.bytes() && memory().covers(image.devPtr, 1));
+      if (image.devPtr % kTextureAlignment != 0)
+        refuse(CUDA_ERROR_INVALID_VALUE, "a texture must start at a multiple of {} bytes", kTextureAlignment);
+      require(image.pitchInBytes % kTexturePitchAlignment == 0 && image.pitchInBytes >= image.width * format.bytes() &&
+              memory().covers(image.devPtr, 1));
       texture.dimensions = 2;
       level = {image.devPtr, image.pitchInBytes, image.pitchInBytes * image.height, static_cast<uint32_t>(image.width),
                static_cast<uint32_t>(image.height)};
@@ -71,6 +73,14 @@ TexelFormat view_format(CUresourceViewFormat format) {
 }
 
 void apply_view(const CUDA_RESOURCE_VIEW_DESC& view, ir::Texture& texture, TexelFormat& format) {
+  const ir::TextureLevel& whole = texture.levels[0];
+  const bool has_slices = texture.is_layered || texture.is_cubemap;
+  if (view.width != whole.width || std::max<size_t>(view.height, 1) != whole.height ||
+      (!has_slices && view.depth != (texture.dimensions == 3 ? whole.depth : 0))) {
+    refuse(CUDA_ERROR_INVALID_VALUE, "a view must have the sizes of its array");
+  }
+  if (!has_slices && view.lastLayer != 0)
+    refuse(CUDA_ERROR_INVALID_VALUE, "the view names layers, and its array has none");
   if (view.format != CU_RES_VIEW_FORMAT_NONE) {
     const TexelFormat viewed = view_format(view.format);
     require(viewed.bytes() == format.bytes());
@@ -119,6 +129,10 @@ ir::Texture describe_texture(const CUDA_RESOURCE_DESC& resource, const CUDA_TEXT
     return texture;
   }
 
+  if (std::max<unsigned>(sampling.filterMode, sampling.mipmapFilterMode) > CU_TR_FILTER_MODE_LINEAR)
+    refuse(CUDA_ERROR_INVALID_VALUE, "a filter is either POINT or LINEAR");
+  if (sampling.flags & CU_TRSF_SEAMLESS_CUBEMAP && !texture.is_cubemap)
+    refuse(CUDA_ERROR_INVALID_VALUE, "only a cubemap can be seamless");
   const bool reads_floats = format.kind == ir::ChannelKind::Float || texture.reads_normalized;
   texture.normalized_coordinates = sampling.flags & CU_TRSF_NORMALIZED_COORDINATES;
   texture.filters_texels = reads_floats && sampling.filterMode == CU_TR_FILTER_MODE_LINEAR;

@@ -6,6 +6,7 @@
 #include "device/checking.hpp"
 #include "device/context.hpp"
 #include "device/memory/array.hpp"
+#include "device/memory/veil.hpp"
 #include "device/memory/virtual_memory.hpp"
 #include "device/work/stream.hpp"
 
@@ -80,10 +81,15 @@ Copy::Region Copy::locate(const CopyEnd& end, const Extent& extent, bool is_writ
   if (region.owner) return region;
 
   const auto allocation = memory().find_even_if_freed(region.address);
-  // A copy may run on past memory that was registered, into the rest of the client's buffer.
+  if (allocation && allocation->kind == MemoryKind::Heap)
+    refuse(CUDA_ERROR_INVALID_VALUE, "a copy cannot reach memory from a kernel's malloc");
   const uint64_t span = offset(extent.width_bytes, extent.height - 1, extent.depth - 1);
   const bool is_covered = allocation && memory().covers(region.address, span, is_written);
-  region.is_pageable = !is_covered && (!allocation || allocation->kind == MemoryKind::Registered);
+  if (!is_covered && allocation && allocation->kind == MemoryKind::Registered) {
+    refuse(CUDA_ERROR_INVALID_VALUE,
+           "a copy that starts in a registered range must end in it, and not write it if it is read-only");
+  }
+  region.is_pageable = !allocation;
   const bool is_on_host = region.is_pageable && end.type != CU_MEMORYTYPE_DEVICE && !is_unmapped(region.address) &&
                           !virtual_memory().is_reserved(region.address);
   if (!is_covered && !is_on_host)
@@ -116,7 +122,11 @@ void Copy::run(const ContextServices&) const {
 void Copy::run_here(Stream& stream) const {
   stream.wait_until_ready();
   const Unlocked unlocked;
-  run(*stream.context()->services());
+  {
+    const DeviceAccess access;
+    run(*stream.context()->services());
+  }
+  draw_veil();
 }
 
 void Copy::start(Stream& stream, bool is_async) const {

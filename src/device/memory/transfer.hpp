@@ -50,6 +50,7 @@ class Copy final : public SimpleOperation {
   std::string describe() const override;
   void run(const ContextServices& services) const override;
   CUDA_MEMCPY3D parameters() const;
+  bool uses_pageable_memory() const { return to_.is_pageable || from_.is_pageable; }
 
  private:
   // An end, checked and reduced to addresses.

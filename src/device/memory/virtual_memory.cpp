@@ -10,9 +10,13 @@
 #include <cstring>
 
 #include "device/context.hpp"
+#include "device/memory/veil.hpp"
 
 namespace softwarp::device {
 namespace {
+
+// These also tell our files from any other.
+constexpr int kSeals = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL;
 
 bool is_granular(uint64_t value) { return value % kMappingGranularity == 0; }
 
@@ -32,7 +36,7 @@ int duplicate(int file) {
 
 void PhysicalMemory::check(const CUmemAllocationProp& properties) {
   require(properties.type == CU_MEM_ALLOCATION_TYPE_PINNED);
-  check_location(properties.location);
+  check_fixed_location(properties.location);
   require(properties.requestedHandleTypes <= CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, CUDA_ERROR_NOT_SUPPORTED);
 }
 
@@ -42,8 +46,8 @@ PhysicalMemory::PhysicalMemory(uint64_t bytes, const CUmemAllocationProp& proper
   require(bytes > 0 && is_granular(bytes));
   charged_bytes_ = is_on_device() ? bytes : 0;
   require(memory().charge(device(), charged_bytes_), CUDA_ERROR_OUT_OF_MEMORY);
-  file_ = memfd_create("softwarp", MFD_CLOEXEC);
-  if (file_ >= 0 && ftruncate(file_, static_cast<off_t>(bytes)) == 0) return;
+  file_ = memfd_create("softwarp", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+  if (file_ >= 0 && ftruncate(file_, static_cast<off_t>(bytes)) == 0 && fcntl(file_, F_ADD_SEALS, kSeals) == 0) return;
   const int error = errno;
   if (file_ >= 0) close(file_);
   memory().refund(device(), charged_bytes_);
@@ -55,6 +59,8 @@ PhysicalMemory::PhysicalMemory(int shared_file)
           CU_MEM_ALLOCATION_TYPE_PINNED, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, {CU_MEM_LOCATION_TYPE_DEVICE, 0}} {
   struct stat status{};
   require(fstat(shared_file, &status) == 0 && status.st_size > 0 && is_granular(status.st_size));
+  if ((fcntl(shared_file, F_GET_SEALS) & (kSeals | F_SEAL_WRITE)) != kSeals)
+    refuse(CUDA_ERROR_UNKNOWN, "the file is not one that cuMemExportToShareableHandle gave");
   bytes_ = status.st_size;
   file_ = duplicate(shared_file);
 }
@@ -112,8 +118,9 @@ bool VirtualMemory::is_mapped(uint64_t address, uint64_t bytes) const {
 }
 
 void VirtualMemory::map(uint64_t address, uint64_t bytes, std::shared_ptr<PhysicalMemory> physical) {
-  require(bytes > 0 && bytes <= physical->bytes() && is_granular(address) && is_granular(bytes) &&
-          !is_mapped(address, bytes));
+  require(bytes > 0 && is_granular(address) && is_granular(bytes) && !is_mapped(address, bytes));
+  if (bytes != physical->bytes())
+    refuse(CUDA_ERROR_NOT_SUPPORTED, "a handle is mapped whole, and this one has {} bytes", physical->bytes());
   for (uint64_t next = address; next < address + bytes;) {
     const auto [start, size] = reservation_at(next);
     next = start + size;
@@ -143,20 +150,35 @@ std::pair<VirtualMemory::Mappings::iterator, VirtualMemory::Mappings::iterator> 
 
 void VirtualMemory::unmap(uint64_t address, uint64_t bytes) {
   Context::drain_all();
-  const auto [first, last] = whole_mappings(address, bytes);
-  require(map_nothing(address, bytes, MAP_FIXED), CUDA_ERROR_OUT_OF_MEMORY);
-  for (auto mapping = first; mapping != last; ++mapping) memory().free(mapping->first);
-  mappings_.erase(first, last);
+  require(bytes > 0 && is_granular(address) && is_granular(bytes) && is_reserved(address));
+  for (const uint64_t edge : {address, address + bytes}) {
+    if (is_mapped(edge, 1) && !mappings_.contains(edge))
+      refuse(CUDA_ERROR_INVALID_VALUE, "a mapping cannot be unmapped in part");
+  }
+  for (auto mapping = mappings_.lower_bound(address); mapping != mappings_.end() && mapping->first - address < bytes;
+       mapping = mappings_.erase(mapping)) {
+    take_from_veil(mapping->first);
+    require(map_nothing(mapping->first, mapping->second.bytes, MAP_FIXED), CUDA_ERROR_OUT_OF_MEMORY);
+    memory().free(mapping->first);
+  }
 }
 
 void VirtualMemory::set_access(uint64_t address, uint64_t bytes, std::span<const CUmemAccessDesc> rights) {
   for (auto [mapping, last] = whole_mappings(address, bytes); mapping != last; ++mapping) {
+    const bool is_on_device = mapping->second.memory->is_on_device();
+    for (const CUmemAccessDesc& right : rights) {
+      if (is_on_device && check_fixed_location(right.location) == kHostLocation)
+        refuse(CUDA_ERROR_NOT_SUPPORTED, "a device's memory cannot be opened to the host");
+    }
     mapping->second.rights.set(rights);
     const CUmemAccess_flags widest = mapping->second.rights.widest();
     const int protection = widest == CU_MEM_ACCESS_FLAGS_PROT_READWRITE ? PROT_READ | PROT_WRITE
                            : widest                                     ? PROT_READ
                                                                         : PROT_NONE;
-    require(mprotect(pointer_to(mapping->first), mapping->second.bytes, protection) == 0, CUDA_ERROR_OUT_OF_MEMORY);
+    require(is_on_device ? put_behind_veil(mapping->first, mapping->second.bytes, protection)
+                         : mprotect(pointer_to(mapping->first), mapping->second.bytes, protection) == 0,
+            CUDA_ERROR_OUT_OF_MEMORY);
+    memory().set(mapping->first, &Allocation::open_devices, mapping->second.rights.devices());
     memory().set(mapping->first, &Allocation::protection, widest);
   }
 }

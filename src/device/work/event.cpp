@@ -43,12 +43,18 @@ void Event::record(Stream& stream, bool is_external) {
     stream.submit(std::make_shared<EventOperation>(CU_GRAPH_NODE_TYPE_EVENT_RECORD, shared()));
   } else if (stream.capture()) {
     stream.capture()->check_valid();
+    if (is_shareable_) refuse(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "a capture cannot record an interprocess event");
     capture_ = stream.capture();
     captured_nodes_ = capture_->frontier(stream);
   } else {
     stream.prepare();
     enqueue_record(stream);
   }
+}
+
+void Event::check_fit_for_launch() const {
+  if (is_timed_ || is_shareable_)
+    refuse(CUDA_ERROR_NOT_SUPPORTED, "an event that a launch records must be neither timed nor interprocess");
 }
 
 void Event::enqueue_record(Stream& stream) {
@@ -101,7 +107,12 @@ void Event::synchronize() {
 }
 
 bool Event::milliseconds_since(Event& start, float& milliseconds) {
-  const bool have_happened = start.query() && query();
+  if (start.context_ != context_) refuse(CUDA_ERROR_INVALID_HANDLE, "the events belong to different contexts");
+  for (Event* event : {&start, this}) {
+    if (event->capture_) event->refuse_during_capture();
+  }
+  const bool have_happened = start.point().is_reached() && point().is_reached();
+  context_->catch_up();
   require(timestamp_ && start.timestamp_, CUDA_ERROR_INVALID_HANDLE);
   if (have_happened)
     milliseconds = std::chrono::duration<float, std::milli>(timestamp_->time - start.timestamp_->time).count();

@@ -24,6 +24,8 @@ class Event final : public Named<Event, CUevent> {
   void hold_back(Context& context);
   // As record(), for a stream that is prepared.
   void enqueue_record(Stream& stream);
+  // Refuses one that a launch attribute cannot record.
+  void check_fit_for_launch() const;
   const Context& context() const { return *context_; }
   // The latest record, whichever process made it.
   const Point& point();

@@ -24,7 +24,7 @@ template <typename Word>
 bool is_satisfied(uint64_t address, Word wanted, unsigned flags) {
   check_still_mapped(address, sizeof(Word), /*is_written=*/false);
   const Word word = std::atomic_ref(*reinterpret_cast<Word*>(address)).load();
-  switch (flags & ~CU_STREAM_WAIT_VALUE_FLUSH) {
+  switch (flags) {
     case CU_STREAM_WAIT_VALUE_GEQ: return static_cast<std::make_signed_t<Word>>(word - wanted) >= 0;
     case CU_STREAM_WAIT_VALUE_EQ: return word == wanted;
     case CU_STREAM_WAIT_VALUE_AND: return (word & wanted) != 0;
@@ -45,9 +45,18 @@ void write_word(uint64_t address, Word value) {
   std::atomic_ref(*reinterpret_cast<Word*>(address)).store(value);
 }
 
+bool flushes(const CUstreamBatchMemOpParams& step) {
+  const bool waits =
+      step.operation == CU_STREAM_MEM_OP_WAIT_VALUE_32 || step.operation == CU_STREAM_MEM_OP_WAIT_VALUE_64;
+  return waits ? step.waitValue.flags & CU_STREAM_WAIT_VALUE_FLUSH
+               : step.operation == CU_STREAM_MEM_OP_FLUSH_REMOTE_WRITES;
+}
+
 void check_word(uint64_t address, bool is_wide, bool is_written) {
   const uint64_t bytes = is_wide ? 8 : 4;
   require(address % bytes == 0 && memory().covers(address, bytes, is_written));
+  if (const auto allocation = memory().find(address); allocation && allocation->residence == Residence::Managed)
+    refuse(CUDA_ERROR_INVALID_VALUE, "a stream cannot wait for or write a word of managed memory");
 }
 
 }  // namespace
@@ -72,10 +81,11 @@ WordOperations::WordOperations(const CUDA_BATCH_MEM_OP_NODE_PARAMS& parameters) 
   require(parameters.flags == 0 && parameters.count <= kMaxSteps && (parameters.paramArray || !parameters.count));
   steps_.assign(parameters.paramArray, parameters.paramArray + parameters.count);
   for (const CUstreamBatchMemOpParams& step : steps_) {
+    if (flushes(step)) refuse(CUDA_ERROR_NOT_SUPPORTED, "the device lacks the attribute CAN_FLUSH_REMOTE_WRITES");
     switch (step.operation) {
       case CU_STREAM_MEM_OP_WAIT_VALUE_32:
       case CU_STREAM_MEM_OP_WAIT_VALUE_64:
-        require((step.waitValue.flags & ~CU_STREAM_WAIT_VALUE_FLUSH) <= CU_STREAM_WAIT_VALUE_NOR);
+        require(step.waitValue.flags <= CU_STREAM_WAIT_VALUE_NOR);
         check_word(step.waitValue.address, step.operation == CU_STREAM_MEM_OP_WAIT_VALUE_64, /*is_written=*/false);
         may_wait_ = true;
         break;
@@ -84,8 +94,7 @@ WordOperations::WordOperations(const CUDA_BATCH_MEM_OP_NODE_PARAMS& parameters) 
         require(step.writeValue.flags <= CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER);
         check_word(step.writeValue.address, step.operation == CU_STREAM_MEM_OP_WRITE_VALUE_64, /*is_written=*/true);
         break;
-      default:
-        require(step.operation == CU_STREAM_MEM_OP_BARRIER || step.operation == CU_STREAM_MEM_OP_FLUSH_REMOTE_WRITES);
+      default: require(step.operation == CU_STREAM_MEM_OP_BARRIER);
     }
   }
 }

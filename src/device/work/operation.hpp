@@ -46,6 +46,7 @@ class HostCall final : public SimpleOperation {
   CUgraphNodeType type() const override { return CU_GRAPH_NODE_TYPE_HOST; }
   std::string describe() const override { return "host function"; }
   void run(const ContextServices& services) const override;
+  bool is_host_code() const override { return true; }
   CUDA_HOST_NODE_PARAMS parameters() const { return {function_, data_}; }
 
  private:
@@ -60,6 +61,7 @@ class StreamCallback final : public Task {
 
   void run(const ContextServices& services) const override;
   void skip(const ContextServices& services) const override { run(services); }
+  bool is_host_code() const override { return true; }
 
  private:
   CUstreamCallback function_;

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include <optional>
+#include "device/memory/veil.hpp"
 #include "device/work/workers.hpp"
 
 namespace softwarp::device {
@@ -59,6 +61,8 @@ void Queue::work() {
 }
 
 void Queue::run(const Task& task) {
+  std::optional<DeviceAccess> access;
+  if (!task.is_host_code()) access.emplace();
   try {
     services_->fault() == CUDA_SUCCESS ? task.run(*services_) : task.skip(*services_);
   } catch (const std::exception& error) {

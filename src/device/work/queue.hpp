@@ -19,6 +19,8 @@ class Task {
   virtual void run(const ContextServices& services) const = 0;
   // Called instead, once the context has a fault.
   virtual void skip(const ContextServices&) const {}
+  // Whether it is the client's own code, which device memory is hidden from.
+  virtual bool is_host_code() const { return false; }
 };
 
 using TaskPtr = std::shared_ptr<const Task>;

@@ -144,7 +144,11 @@ void Stream::synchronize() {
 }
 
 void Stream::refuse_if_captured() {
-  if (capture_) capture_->invalidate(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+  if (capture_) {
+    capture_->spoil();
+    refuse(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
+           "a stream that is being captured does not allow this; the capture is now invalid");
+  }
   if (kind_ == Kind::Legacy) Capture::refuse_legacy_stream(*context_);
 }
 

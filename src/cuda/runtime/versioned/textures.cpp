@@ -1,6 +1,7 @@
 // Texture and surface objects, whose descriptions are longer in CUDA 13 than in 12.
 #include <algorithm>
 
+#include <utility>
 #include "../arrays.hpp"
 
 using namespace softwarp::runtime;
@@ -61,10 +62,22 @@ cudaChannelFormatDesc element_of(const cudaResourceDesc& desc) {
   return channel_desc(array);
 }
 
+// One channel of a view. Its formats come in threes, of 1, 2 and 4 channels; the compressed ones follow.
+cudaChannelFormatDesc element_of(const cudaResourceViewDesc& view) {
+  constexpr auto kUnsigned = cudaChannelFormatKindUnsigned;
+  constexpr auto kSigned = cudaChannelFormatKindSigned;
+  constexpr auto kFloat = cudaChannelFormatKindFloat;
+  constexpr std::pair<int, cudaChannelFormatKind> kChannels[] = {{8, kUnsigned}, {8, kSigned},    {16, kUnsigned},
+                                                                 {16, kSigned},  {32, kUnsigned}, {32, kSigned},
+                                                                 {16, kFloat},   {32, kFloat}};
+  const auto [bits, kind] = kChannels[(view.format - cudaResViewFormatUnsignedChar1) / 3];
+  return {.x = bits, .f = kind};
+}
+
 void check_sampling(const cudaTextureDesc& desc, const cudaChannelFormatDesc& element) {
   const bool integer = element.f == cudaChannelFormatKindSigned || element.f == cudaChannelFormatKindUnsigned;
   if (desc.readMode == cudaReadModeNormalizedFloat) {
-    require(element.x <= 16, cudaErrorInvalidNormSetting);
+    require(element.x <= 16 && element.f != cudaChannelFormatKindFloat, cudaErrorInvalidNormSetting);
   } else {
     require(!integer || desc.filterMode != cudaFilterModeLinear, cudaErrorInvalidFilterSetting);
   }
@@ -130,6 +143,8 @@ cudaError_t cudaCreateTextureObject(cudaTextureObject_t* texture, const cudaReso
       check_sampling(*desc, element_of(*resource_desc));
       return cuTexObjectCreate(texture, &resource, &sampler, nullptr);
     }
+    if (view_desc->format > cudaResViewFormatNone && view_desc->format <= cudaResViewFormatFloat4)
+      check_sampling(*desc, element_of(*view_desc));
     const auto view = convert_view<CUDA_RESOURCE_VIEW_DESC>(*view_desc);
     return cuTexObjectCreate(texture, &resource, &sampler, &view);
   });
