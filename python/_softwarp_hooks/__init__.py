@@ -15,19 +15,21 @@ if TYPE_CHECKING:
     from types import ModuleType
     from typing import Any
 
-# A client's module, and the module of ours whose `adjust` is called with it.
+# A client's module, and the module of ours whose `adjust` is called with it. If ours has a `prepare`, that is called
+# before the client's module runs.
 _HOOKS = {
     "numba.cuda.cudadrv.driver": "numba_cuda",
+    "torch": "pytorch",
     "triton.backends.nvidia.driver": "triton_driver",
 }
 
 
-def _adjust(name: str, module: ModuleType) -> None:
-    __import__(f"{__name__}.{_HOOKS[name]}", fromlist=["adjust"]).adjust(module)
+def _hook(name: str) -> ModuleType:
+    return __import__(f"{__name__}.{_HOOKS[name]}", fromlist=["adjust"])
 
 
 class _Loader:
-    """The module's own loader, followed by our hook."""
+    """The module's own loader, with our hook around it."""
 
     def __init__(self, name: str, loader: Any) -> None:
         self._name = name
@@ -37,8 +39,11 @@ class _Loader:
         return getattr(self._loader, attribute)
 
     def exec_module(self, module: ModuleType) -> None:
+        hook = _hook(self._name)
+        if hasattr(hook, "prepare"):
+            hook.prepare()
         self._loader.exec_module(module)
-        _adjust(self._name, module)
+        hook.adjust(module)
 
 
 class _Finder:
@@ -60,4 +65,4 @@ def install() -> None:
         return
     sys.meta_path.insert(0, _Finder())
     for name in _HOOKS.keys() & sys.modules.keys():
-        _adjust(name, sys.modules[name])
+        _hook(name).adjust(sys.modules[name])

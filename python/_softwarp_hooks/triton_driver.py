@@ -68,5 +68,6 @@ def adjust(module: ModuleType) -> None:
     _without_torch(driver, "is_active", lambda: True)
     _without_torch(driver, "get_device_interface", lambda _: SimpleNamespace(Event=_Event, synchronize=_synchronize))
     # Benchmarks clear 256 MB before each launch, to empty a GPU's cache. Here that would only take time.
-    _without_torch(driver, "get_empty_cache_for_benchmark", lambda _: None)
-    _without_torch(driver, "clear_cache", lambda _, cache: None)
+    if hasattr(driver, "clear_cache"):
+        driver.get_empty_cache_for_benchmark = lambda _: None
+        driver.clear_cache = lambda _, cache: None

@@ -18,6 +18,10 @@ def find_command() -> Path:
     return in_wheel if in_wheel.exists() else package.parents[1].resolve().parents[1] / "bin/softwarp"
 
 
+def library_folder() -> Path:
+    return find_command().parents[1] / "lib/softwarp"
+
+
 def _loaded(library: str | Path) -> ctypes.CDLL | None:
     try:
         return ctypes.CDLL(str(library), os.RTLD_NOLOAD)
@@ -59,7 +63,7 @@ def activate(**settings: str | float | bool) -> None:
     Raises ValueError for a bad setting, and RuntimeError if another driver is loaded or a setting comes too late.
     """
     changes = _environment_changes(settings)
-    folder = find_command().parents[1] / "lib/softwarp"
+    folder = library_folder()
     if (driver := _loaded(DRIVER)) is not None:
         if _loaded(folder / DRIVER) is None:
             raise RuntimeError(f"another {DRIVER} is loaded already: activate Softwarp before importing CUDA libraries")

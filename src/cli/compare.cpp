@@ -174,7 +174,7 @@ Command compare_command() {
        {"--ulps", "N", "Let floats differ by this many units in the last place", [request](const std::string& text) {
           request->ulps = parse_count(text, "--ulps", 0, Element::kFarApart - 1);
         }}});
-  add_setting_options(command.options, {"--devices", "--kernel"});
+  add_setting_options(command.options, {"--devices", "--kernel", "--aten"});
   return command;
 }
 

@@ -89,7 +89,7 @@ Command launch_command() {
         [request](const std::string& text) { request->repeats = parse_count(text, "--repeat", 0, kMostRepeats); }},
        {"--device", "cpu|gpu", "Run on Softwarp, the default, or on NVIDIA's driver",
         [request](const std::string& text) { request->device = parse_device(text); }}});
-  add_setting_options(command.options, {"--devices", "--kernel"});
+  add_setting_options(command.options, {"--devices", "--kernel", "--aten"});
   return command;
 }
 

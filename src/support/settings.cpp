@@ -107,6 +107,10 @@ constexpr Setting kSettings[] = {
     {"SOFTWARP_KERNEL", "--kernel", "PATTERN",
      "Limit --precision, check and profile to the kernels that match, such as 'gemm*'",
      "a kernel's name, with shell wildcards", [](Text text, Settings& into) { return !(into.kernel = text).empty(); }},
+    // The Python hooks read this one.
+    {"SOFTWARP_ATEN", "--aten", "host|ptx",
+     "Run PyTorch's own operators on the host, by default, or as PTX in a build that holds it", "host or ptx",
+     [](Text text, Settings&) { return text == "host" || text == "ptx"; }},
     {"SOFTWARP_CPU", "--cpu", "NAME", "The processor to compile for, such as x86-64-v3; by default, this one",
      "a processor's name, such as x86-64-v3",
      [](Text text, Settings& into) {

@@ -1,0 +1,175 @@
+"""Runs PyTorch's table of operators and sample inputs on "cuda", forward and backward, and compares with "cpu".
+
+    softwarp run -- python tests/clients/opinfo.py [--samples N] [--results FILE] [PATTERN...]
+
+Each operator runs in the types that the table lists for CUDA. The reference for 16-bit floats is the CPU's result in
+that type or in float32, since a GPU's is now nearer to one and now to the other. Results that are random or
+uninitialised, or that the CPU cannot compute, are only checked to come. With --results, a run can be resumed.
+"""
+
+import argparse
+import fnmatch
+import json
+import math
+import sys
+import warnings
+from collections import Counter
+from pathlib import Path
+
+import torch
+from torch.testing._internal.common_methods_invocations import op_db
+from torch.utils._pytree import tree_leaves, tree_map
+
+DTYPES = ("float32", "float16", "bfloat16", "int64")
+LEAST_SHARE = 0.995
+TOLERANCES = {torch.float16: 4e-3, torch.bfloat16: 3e-2}
+WIDER = {torch.float16: torch.float32, torch.bfloat16: torch.float32, torch.complex32: torch.complex64}
+
+
+def on_cpu(value, wider):
+    if isinstance(value, torch.Tensor):
+        copy = value.detach().to("cpu", wider.get(value.dtype, value.dtype))
+        if value.layout == torch.strided and value.is_cuda and value.dtype not in wider:
+            # Some operators see strides, and even the storage around their argument.
+            copy.set_(value.untyped_storage().cpu(), value.storage_offset(), value.shape, value.stride())
+        return copy.requires_grad_(value.requires_grad)
+    if isinstance(value, torch.dtype):
+        return wider.get(value, value)
+    return "cpu" if isinstance(value, (str, torch.device)) and str(value).startswith("cuda") else value
+
+
+def tensors(tree):
+    return [leaf for leaf in tree_leaves(tree) if isinstance(leaf, torch.Tensor)]
+
+
+def evaluate(op, arguments, keywords):
+    """The results, and then the gradients."""
+    results = op(*arguments, **keywords)
+    inputs = [tensor for tensor in tensors((arguments, keywords)) if tensor.requires_grad]
+    outputs = [tensor for tensor in tensors(results) if tensor.requires_grad]
+    if not inputs or not outputs:
+        return tree_leaves(results)
+    # Gauge-invariant, as the derivatives of decompositions demand, and exact in every type.
+    weights = [torch.ones_like(output) if output.layout != torch.strided else weights_for(output) for output in outputs]
+    return [*tree_leaves(results), *torch.autograd.grad(outputs, inputs, weights, allow_unused=True)]
+
+
+def weights_for(output):
+    if output.is_complex():
+        return output.detach().clone()
+    return (torch.arange(output.numel()) % 5 / 4 - 0.25).reshape(output.shape).to(output.device, output.dtype)
+
+
+def compare(ours, theirs, dtype, has_values):
+    assert len(ours) == len(theirs), "the number of results differs"
+    for our, their in zip(ours, theirs, strict=True):
+        if not isinstance(our, torch.Tensor):
+            assert not has_values or our == their or our != our, f"{our} is not {their}"
+            continue
+        assert our.shape == their.shape, f"the shape {our.shape} is not {their.shape}"
+        if not has_values:
+            continue
+        our, their = (each.detach().cpu().to_dense() for each in (our, their))
+        our = our.to(torch.complex64) if our.dtype == torch.complex32 else our
+        tolerance = TOLERANCES.get(dtype, 1e-4) if our.is_floating_point() or our.is_complex() else 0
+        scale = float(their.abs().nan_to_num(0, 0, 0).max()) if tolerance and their.numel() else 0
+        torch.testing.assert_close(our, their.to(our.dtype), rtol=tolerance, atol=tolerance * scale, equal_nan=True)
+
+
+def generator_state():
+    return torch.cuda.default_generators[0].get_offset()
+
+
+def check_sample(op, sample, dtype):
+    """Returns whether values were compared."""
+    call = ((sample.input, *sample.args), sample.kwargs)
+    copies = [tree_map(lambda value, wider=wider: on_cpu(value, wider), call) for wider in ({}, WIDER)]
+    torch.manual_seed(0)
+    with RandomnessWatch() as watch:
+        ours = evaluate(op, *call)
+    has_values = not watch.is_random and "empty" not in op.name and not op.name.startswith("resize")
+    mismatch = None
+    for copy in copies[: 2 if dtype in WIDER else 1]:
+        try:
+            theirs = evaluate(op, *copy)
+        except (RuntimeError, AssertionError):
+            continue
+        try:
+            compare(ours, theirs, dtype, has_values)
+            return has_values
+        except AssertionError as error:
+            mismatch = error
+    if mismatch:
+        raise mismatch
+    return False
+
+
+class RandomnessWatch:
+    """The table wraps random operators in a function that seeds the generators and then restores them."""
+
+    def __enter__(self):
+        self.is_random = False
+        self.restore = torch.cuda.set_rng_state
+
+        def restore(*arguments):
+            self.is_random |= generator_state() != 0
+            self.restore(*arguments)
+
+        torch.cuda.set_rng_state = restore
+        return self
+
+    def __exit__(self, *error):
+        torch.cuda.set_rng_state = self.restore
+        self.is_random |= generator_state() != 0
+
+
+def check(op, dtype, most_samples):
+    has_gradient = op.supports_autograd and dtype in op.supported_backward_dtypes("cuda")
+    try:
+        samples = list(op.sample_inputs("cuda", dtype, requires_grad=has_gradient))
+        samples = samples[:: math.ceil(len(samples) / most_samples) or 1]
+        compared = [check_sample(op, sample, dtype) for sample in samples]
+    except AssertionError as error:
+        return {"verdict": "wrong", "detail": " ".join(str(error).split())[:300]}
+    except Exception as error:
+        return {"verdict": "error", "detail": " ".join(str(error).split())[:300]}
+    return {"verdict": "agrees" if any(compared) else "runs", "samples": len(samples)}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("patterns", nargs="*", default=["*"])
+    parser.add_argument("--samples", type=int, default=sys.maxsize, help="at most this many for each operator and type")
+    parser.add_argument("--results", type=Path, default=Path("/dev/null"))
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    torch.cuda.init()
+
+    options.results.touch()
+    earlier = {(row["name"], row["dtype"]): row for row in map(json.loads, options.results.read_text().splitlines())}
+    counts = {dtype: Counter() for dtype in DTYPES}
+    with options.results.open("a", buffering=1) as results:
+        for op in op_db:
+            name = op.full_name
+            for dtype in DTYPES if any(fnmatch.fnmatch(name, pattern) for pattern in options.patterns) else ():
+                if getattr(torch, dtype) not in op.supported_dtypes("cuda"):
+                    continue
+                if (row := earlier.get((name, dtype))) is None:
+                    row = {"name": name, "dtype": dtype}
+                    print(json.dumps(row | {"verdict": "crash", "detail": ""}), file=results)  # unless another follows
+                    row |= check(op, getattr(torch, dtype), options.samples)
+                    print(json.dumps(row), file=results)
+                counts[dtype][row["verdict"]] += 1
+                if "detail" in row:
+                    print(f"{name} {dtype}: {row['verdict']}: {row['detail']}", flush=True)
+
+    is_good = True
+    for dtype, count in counts.items():
+        passed = count["agrees"] + count["runs"]
+        print(f"{dtype}: {passed} of {count.total()} pass; of these, {count['runs']} have no values to compare")
+        is_good &= passed >= LEAST_SHARE * count.total() and not count["wrong"] and not count["crash"]
+    return 0 if is_good else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
