@@ -8,9 +8,11 @@ uninitialised, or that the CPU cannot compute, are only checked to come. With --
 """
 
 import argparse
+import contextlib
 import fnmatch
 import json
 import math
+import re
 import sys
 import warnings
 from collections import Counter
@@ -22,6 +24,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 DTYPES = ("float32", "float16", "bfloat16", "int64")
 LEAST_SHARE = 0.995
+LEAST_SCALE = 0.01  # for results that are only what a cancellation left
 TOLERANCES = {torch.float16: 4e-3, torch.bfloat16: 3e-2}
 WIDER = {torch.float16: torch.float32, torch.bfloat16: torch.float32, torch.complex32: torch.complex64}
 
@@ -49,31 +52,36 @@ def evaluate(op, arguments, keywords):
     outputs = [tensor for tensor in tensors(results) if tensor.requires_grad]
     if not inputs or not outputs:
         return tree_leaves(results)
-    # Gauge-invariant, as the derivatives of decompositions demand, and exact in every type.
-    weights = [torch.ones_like(output) if output.layout != torch.strided else weights_for(output) for output in outputs]
-    return [*tree_leaves(results), *torch.autograd.grad(outputs, inputs, weights, allow_unused=True)]
+    grads = torch.autograd.grad(outputs, inputs, list(map(weights_for, outputs)), allow_unused=True)
+    return [*tree_leaves(results), *grads]
 
 
 def weights_for(output):
-    if output.is_complex():
+    # Complex decompositions have derivatives only for losses that do not depend on the phase of their vectors.
+    if output.is_complex() or output.layout != torch.strided:
         return output.detach().clone()
     return (torch.arange(output.numel()) % 5 / 4 - 0.25).reshape(output.shape).to(output.device, output.dtype)
 
 
-def compare(ours, theirs, dtype, has_values):
-    assert len(ours) == len(theirs), "the number of results differs"
-    for our, their in zip(ours, theirs, strict=True):
-        if not isinstance(our, torch.Tensor):
-            assert not has_values or our == their or our != our, f"{our} is not {their}"
-            continue
-        assert our.shape == their.shape, f"the shape {our.shape} is not {their.shape}"
-        if not has_values:
-            continue
-        our, their = (each.detach().cpu().to_dense() for each in (our, their))
-        our = our.to(torch.complex64) if our.dtype == torch.complex32 else our
-        tolerance = TOLERANCES.get(dtype, 1e-4) if our.is_floating_point() or our.is_complex() else 0
-        scale = float(their.abs().nan_to_num(0, 0, 0).max()) if tolerance and their.numel() else 0
-        torch.testing.assert_close(our, their.to(our.dtype), rtol=tolerance, atol=tolerance * scale, equal_nan=True)
+def difference(our, their, dtype, has_values):
+    """What is wrong with one result, or None."""
+    if not isinstance(our, torch.Tensor):
+        return None if not has_values or our == their or our != our else f"{our} is not {their}"
+    if our.shape != their.shape:
+        return f"the shape {our.shape} is not {their.shape}"
+    if not has_values:
+        return None
+    our, their = (each.detach().cpu().to_dense() for each in (our, their))
+    our = our.to(torch.complex64) if our.dtype == torch.complex32 else our
+    tolerance = TOLERANCES.get(dtype, 1e-4) if our.is_floating_point() or our.is_complex() else 0
+    largest = float(their.abs().nan_to_num(0, 0, 0).max()) if tolerance and their.numel() else 0
+    try:
+        torch.testing.assert_close(
+            our, their.to(our.dtype), rtol=tolerance, atol=tolerance * max(largest, LEAST_SCALE), equal_nan=True
+        )
+    except AssertionError as error:
+        return str(error)
+    return None
 
 
 def generator_state():
@@ -88,20 +96,19 @@ def check_sample(op, sample, dtype):
     with RandomnessWatch() as watch:
         ours = evaluate(op, *call)
     has_values = not watch.is_random and "empty" not in op.name and not op.name.startswith("resize")
-    mismatch = None
+    references = []
     for copy in copies[: 2 if dtype in WIDER else 1]:
-        try:
-            theirs = evaluate(op, *copy)
-        except (RuntimeError, AssertionError):
+        with contextlib.suppress(RuntimeError, AssertionError):
+            references.append(evaluate(op, *copy))
+    if not references:
+        return False
+    for our, *theirs in zip(ours, *references, strict=True):
+        # In evaluation only CUDA's batch norm returns its statistics.
+        if "batch_norm" in op.name and our is not None and theirs[0].numel() == 0:
             continue
-        try:
-            compare(ours, theirs, dtype, has_values)
-            return has_values
-        except AssertionError as error:
-            mismatch = error
-    if mismatch:
-        raise mismatch
-    return False
+        differences = [difference(our, their, dtype, has_values) for their in theirs]
+        assert None in differences, differences[-1]
+    return has_values
 
 
 class RandomnessWatch:
@@ -132,6 +139,9 @@ def check(op, dtype, most_samples):
     except AssertionError as error:
         return {"verdict": "wrong", "detail": " ".join(str(error).split())[:300]}
     except Exception as error:
+        # The table lists a few operators for which PyTorch has no CUDA kernel, so that a GPU refuses them too.
+        if re.match(r"Could not run 'aten::\w+' with arguments from the '\w*CUDA' backend", str(error)):
+            return {"verdict": "absent"}
         return {"verdict": "error", "detail": " ".join(str(error).split())[:300]}
     return {"verdict": "agrees" if any(compared) else "runs", "samples": len(samples)}
 
@@ -166,7 +176,8 @@ def main():
     is_good = True
     for dtype, count in counts.items():
         passed = count["agrees"] + count["runs"]
-        print(f"{dtype}: {passed} of {count.total()} pass; of these, {count['runs']} have no values to compare")
+        absent = count.pop("absent", 0)
+        print(f"{dtype}: {passed} of {count.total()} pass, {count['runs']} with no values compared; {absent} lack CUDA")
         is_good &= passed >= LEAST_SHARE * count.total() and not count["wrong"] and not count["crash"]
     return 0 if is_good else 1
 

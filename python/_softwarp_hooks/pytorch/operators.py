@@ -54,7 +54,7 @@ _WIDENED = _PRODUCTS | _names("""
     _upsample_bilinear2d_aa _upsample_bilinear2d_aa_backward _upsample_bicubic2d_aa _upsample_bicubic2d_aa_backward
     _embedding_bag _embedding_bag_forward_only _embedding_bag_dense_backward embedding_dense_backward
     glu_backward logit logit_backward polygamma prod rsqrt trace rrelu_with_noise
-    special_entr special_i0e special_xlog1py xlogy
+    sparse_sampled_addmm special_entr special_i0e special_xlog1py xlogy
 """)
 
 _FLOATS_ONLY = _PRODUCTS | _names("dot vdot avg_pool2d avg_pool3d")

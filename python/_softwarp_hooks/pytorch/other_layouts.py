@@ -6,6 +6,9 @@ import torch
 from torch import FunctionSchema, Tensor
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from . import operators
+from .kernels.table import SIXTEEN_BITS, typed_like, wide
+
 # Their dispatch keys, without the device.
 KEYS = ("Sparse", "SparseCsr", "NestedTensor", "Quantized")
 
@@ -45,6 +48,10 @@ def call_on_copies(schema: FunctionSchema, *arguments: Any, **keywords: Any) -> 
     if "device" in keywords:
         keywords["device"] = "cpu"
     copies = {id(tensor): _on_cpu(tensor) for tensor in tensors}
+    types = {tensor.dtype for tensor in tensors}
+    widens = len(types) == 1 and types <= {*SIXTEEN_BITS} and operators.traits(schema) & operators.Trait.WIDENS
+    if widens:
+        copies = {key: wide(copy) for key, copy in copies.items()}
     host_arguments, host_keywords = tree_map_only(Tensor, lambda tensor: copies[id(tensor)], (arguments, keywords))
 
     namespace, _, name = schema.name.partition("::")
@@ -54,6 +61,13 @@ def call_on_copies(schema: FunctionSchema, *arguments: Any, **keywords: Any) -> 
     given = dict(zip((argument.name for argument in schema.arguments), arguments, strict=False)) | keywords
     for argument in schema.arguments:
         if argument.alias_info and argument.alias_info.is_write:
-            _copy_back(given[argument.name], copies[id(given[argument.name])])
+            original = given[argument.name]
+            _copy_back(original, typed_like(copies[id(original)], original))
     originals = {id(copies[id(tensor)]): tensor for tensor in tensors}
-    return tree_map_only(Tensor, lambda t: originals[id(t)] if id(t) in originals else t.to(device), results)
+
+    def on_device(result: Tensor) -> Tensor:
+        if id(result) in originals:
+            return originals[id(result)]
+        return (result.to(*types) if widens else result).to(device)
+
+    return tree_map_only(Tensor, on_device, results)

@@ -6,7 +6,6 @@ import os
 from typing import Any
 
 import torch
-
 from softwarp import _driver
 
 _CYCLES_PER_MICROSECOND = 1500
