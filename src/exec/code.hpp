@@ -13,6 +13,11 @@ struct WaitPoint {
   uint32_t site = 0;
   // Frame offsets of the 8-byte values that are kept once for all lanes, and so travel with the lanes that wait.
   std::vector<uint32_t> scalars;
+
+  // Whether Code::run_rounds deals with this wait itself, when a whole warp comes to it.
+  bool suits_rounds() const {
+    return wait.kind == ir::Wait::Kind::Turn || (wait.whole_block && wait.barrier.kind == ir::BarrierKind::Sync);
+  }
 };
 
 // A kernel as one engine runs it.
@@ -20,15 +25,18 @@ class Code {
  public:
   virtual ~Code() = default;
 
-  // Runs lanes from a point until each has exited, and left Warp::live, or been handed to Scheduler::park.
+  // Runs lanes from a point until each has exited, and left Warp::live, or suspended. Those go to Scheduler::park, or
+  // else the whole warp stands at its Warp::point.
   virtual void run(Warp& warp, Mask lanes, uint32_t point) const = 0;
+  // The fast path, for code that `has_rounds`. Each round takes every warp from its Warp::point to the next barrier of
+  // the whole block, with no scheduler. Returns when all have exited, or after a round in which lanes were parked.
+  virtual void run_rounds(Block&) const {}
 
   std::vector<WaitPoint> points{WaitPoint{}};
   uint32_t frame_bytes = 0;
   uint32_t scratch_bytes = 0;
   bool flushes = false;  // it expects the processor to flush subnormals
-  // It needs no scheduler: given the first warp, run() takes the whole block to its end.
-  bool runs_whole_blocks = false;
+  bool has_rounds = false;
   bool places_accesses = true;  // if not, Block::site may be that of an earlier access than the one that faults
 };
 

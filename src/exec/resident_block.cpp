@@ -95,16 +95,13 @@ void ResidentBlock::start(Dim3 index, std::optional<uint64_t> seed) {
   block_.index = index;
   for (unsigned w = 0; w < block_.warp_count; ++w) warps_[w].live = kAllLanes;
   warps_[block_.warp_count - 1].live >>= -block_.launch->block.volume() % kWarpSize;
-  if (!code_->runs_whole_blocks) scheduler_.start(block_, *code_, seed);
+  scheduler_.start(block_, *code_, seed);
   if (block_.observer) block_.observer->block_started(block_);
 }
 
 Scheduler::Outcome ResidentBlock::run() {
-  if (code_->runs_whole_blocks) {
-    code_->run(warps_[0], warps_[0].live, 0);
-    return Scheduler::Outcome::Finished;
-  }
-  const Scheduler::Outcome outcome = scheduler_.run();
+  Scheduler::Outcome outcome = scheduler_.run();
+  while (outcome == Scheduler::Outcome::Blocked && scheduler_.force_meetings()) outcome = scheduler_.run();
   if (block_.observer && outcome == Scheduler::Outcome::Finished) block_.observer->block_ended(block_);
   return outcome;
 }

@@ -14,42 +14,134 @@ namespace softwarp::exec {
 using ir::Collective;
 using Kind = ir::Wait::Kind;
 
+namespace {
+
+// For a whole warp, these two become vector code.
+uint32_t count_votes(const uint32_t* votes, Mask lanes) {
+  if (lanes == kAllLanes) return std::accumulate(votes, votes + kWarpSize, 0U);
+  uint32_t count = 0;
+  for (const unsigned lane : LanesOf(lanes)) count += votes[lane];
+  return count;
+}
+
+void give_answer(uint32_t* answers, Mask lanes, uint32_t answer) {
+  if (lanes == kAllLanes) {
+    std::fill_n(answers, kWarpSize, answer);
+    return;
+  }
+  for (const unsigned lane : LanesOf(lanes)) answers[lane] = answer;
+}
+
+const char* describe_doing(Kind kind) {
+  switch (kind) {
+    case Kind::Poll:
+    case Kind::PollInBlock: return "poll in the loop";
+    case Kind::Phase: return "wait for the mbarrier";
+    case Kind::Turn: return "are ready to go on";
+    case Kind::Warp: return "wait for others of their warp";
+    case Kind::Block: return "wait at the barrier";
+  }
+  return "";
+}
+
+}  // namespace
+
 void Scheduler::start(Block& block, const Code& code, std::optional<uint64_t> seed) {
   block_ = &block;
   code_ = &code;
   seed_ = seed;
   for (const unsigned number : LanesOf(std::exchange(busy_barriers_, 0))) barriers_[number] = {};
-  live_warps_ = block.warp_count;
-  for (unsigned w = 0; w < block.warp_count; ++w) {
+  for (const unsigned w : LanesOf(std::exchange(used_warps_, 0))) {
     WarpState& state = warps_[w];
-    state.at_sync = state.at_barrier = state.resting = 0;
-    state.strands.resize(1);
-    state.strands[0].point = 0;
-    state.strands[0].lanes = block.warps[w].live;
+    state.at_sync = state.at_barrier = state.at_phase = state.at_turn = state.resting = 0;
+    for (Strand& strand : state.strands) strand.lanes = 0;
+  }
+  live_warps_ = block.warp_count;
+  is_new_ = code.has_rounds && !seed;
+  for (Warp& warp : warps()) {
+    warp.point = is_new_ ? 0 : kNoPoint;
+    if (is_new_) continue;
+    used_warps_ |= 1U << warp.index;
+    std::vector<Strand>& strands = warps_[warp.index].strands;
+    strands.resize(1);
+    strands[0].point = 0;
+    strands[0].lanes = warp.live;
   }
 }
 
 Scheduler::Outcome Scheduler::run() {
+  has_polled_ = has_polled_outside_ = false;
+  while (live_warps_ && !has_polled_) {
+    if (is_new_ || release_to_rounds()) {
+      is_new_ = false;
+      run_rounds();
+    } else if (!run_round() && !end_turns()) {
+      return Outcome::Blocked;
+    }
+  }
+  if (!live_warps_) return Outcome::Finished;
+  end_turns();
+  return has_polled_outside_ ? Outcome::Polling : Outcome::Busy;
+}
+
+// Possible if each live warp is one strand that is ready, and no warp has arrived at the barrier that rounds stand for.
+bool Scheduler::release_to_rounds() {
+  if (!code_->has_rounds || seed_ || barriers_[0].warps_come) return false;
+  std::array<Strand*, kMaxWarps> whole;
+  for (const Warp& warp : warps()) {
+    if (!warp.live) continue;
+    WarpState& state = warps_[warp.index];
+    if (state.blocked() || barriers_[0].gathering[warp.index]) return false;
+    const auto strand = std::ranges::find(state.strands, warp.live, &Strand::lanes);
+    if (strand == state.strands.end()) return false;
+    whole[warp.index] = &*strand;
+  }
+  for (Warp& warp : warps()) {
+    if (!warp.live) continue;
+    Strand& strand = *whole[warp.index];
+    restore_scalars(warp, strand);
+    warp.point = strand.point;
+    strand.lanes = 0;
+  }
+  return true;
+}
+
+void Scheduler::run_rounds() {
+  block_->needs_scheduler = false;
+  code_->run_rounds(*block_);
+  if (!block_->needs_scheduler) {
+    live_warps_ = 0;
+    return;
+  }
+  live_warps_ = std::ranges::count_if(warps(), [](const Warp& warp) { return warp.live != 0; });
+  for (Warp& warp : warps()) {
+    park_if_standing(warp);
+    if (warps_[warp.index].at_sync) meet(warp, false);
+    for (const unsigned number : LanesOf(busy_barriers_)) settle(number, warp);
+  }
+}
+
+// Warps leave a barrier together, so the round ends when one opens for them all. Says whether any lanes ran.
+bool Scheduler::run_round() {
   std::array<uint8_t, kMaxWarps> all;
   const std::span order(all.data(), block_->warp_count);
   std::iota(order.begin(), order.end(), 0);
-  for (has_yielded_ = false; live_warps_ && !has_yielded_;) {
-    if (seed_) shuffle(order, *seed_);
-    bool any_ran = false;
-    for (const unsigned w : order) any_ran |= run_warp(block_->warps[w]);
-    if (!any_ran && !force_meetings()) return Outcome::Deadlocked;
-  }
-  return live_warps_ ? Outcome::Polling : Outcome::Finished;
+  if (seed_) shuffle(order, *seed_);
+  has_opened_for_all_ = false;
+  bool any_ran = false;
+  for (size_t i = 0; i < order.size() && !has_opened_for_all_; ++i) any_ran |= run_warp(block_->warps[order[i]]);
+  return any_ran;
 }
 
 bool Scheduler::run_warp(Warp& warp) {
   WarpState& state = warps_[warp.index];
   bool ran = false;
   state.resting = 0;
+  state.see_phases(block_->phases);
   // By index, since parking adds strands.
-  for (size_t i = 0; i < state.strands.size(); ++i) {
+  for (size_t i = 0; i < state.strands.size() && !has_opened_for_all_; ++i) {
     Strand& strand = state.strands[i];
-    const Mask lanes = strand.lanes & ~(state.at_sync | state.at_barrier | state.resting);
+    const Mask lanes = strand.lanes & ~(state.blocked() | state.resting);
     if (!lanes) continue;
     const WaitPoint& point = code_->points[strand.point];
     block_->running = &warp;
@@ -57,12 +149,13 @@ bool Scheduler::run_warp(Warp& warp) {
       block_->site = point.site;
       fail(Failure::IllegalInstruction, "the threads of a warp don't run this .aligned instruction together");
     }
-    for (size_t s = 0; s < point.scalars.size(); ++s) std::memcpy(warp.frame + point.scalars[s], &strand.scalars[s], 8);
+    restore_scalars(warp, strand);
     strand.lanes &= ~lanes;
     const Mask was_live = warp.live;
     code_->run(warp, lanes, strand.point);
     ran = true;
 
+    park_if_standing(warp);
     if (state.at_sync) meet(warp, false);
     if (warp.live == was_live) continue;
     live_warps_ -= !warp.live;
@@ -71,9 +164,26 @@ bool Scheduler::run_warp(Warp& warp) {
   return ran;
 }
 
+void Scheduler::restore_scalars(Warp& warp, const Strand& strand) const {
+  const std::vector<uint32_t>& offsets = code_->points[strand.point].scalars;
+  for (size_t s = 0; s < offsets.size(); ++s) std::memcpy(warp.frame + offsets[s], &strand.scalars[s], 8);
+}
+
+void Scheduler::park_if_standing(Warp& warp) {
+  if (warp.point != kNoPoint) park(warp, warp.live, std::exchange(warp.point, kNoPoint));
+}
+
+bool Scheduler::end_turns() {
+  Mask any = 0;
+  for (const Warp& warp : warps()) any |= std::exchange(warps_[warp.index].at_turn, 0);
+  return any;
+}
+
 void Scheduler::park(Warp& warp, Mask lanes, uint32_t index) {
   WarpState& state = warps_[warp.index];
   const WaitPoint& point = code_->points[index];
+  block_->needs_scheduler = true;
+  used_warps_ |= 1U << warp.index;
   scalars_.resize(point.scalars.size());
   for (size_t s = 0; s < scalars_.size(); ++s) std::memcpy(&scalars_[s], warp.frame + point.scalars[s], 8);
   auto strand = std::find_if(state.strands.begin(), state.strands.end(), [&](const Strand& each) {
@@ -88,13 +198,16 @@ void Scheduler::park(Warp& warp, Mask lanes, uint32_t index) {
   strand->lanes |= lanes;
 
   switch (point.wait.kind) {
-    case Kind::Poll:
+    case Kind::Poll: has_polled_outside_ = true; [[fallthrough]];
     case Kind::PollInBlock:
-    case Kind::Phase:
-    case Kind::Turn:
       state.resting |= lanes;
-      has_yielded_ = true;
+      has_polled_ = true;
       break;
+    case Kind::Phase:
+      state.see_phases(block_->phases);
+      state.at_phase |= lanes;
+      break;
+    case Kind::Turn: state.at_turn |= lanes; break;
     case Kind::Warp:
       state.at_sync |= lanes;
       for (const unsigned lane : LanesOf(lanes)) state.collectives[lane] = point.wait.collective;
@@ -120,7 +233,7 @@ void Scheduler::meet(Warp& warp, bool forced) {
       for (const unsigned lane : LanesOf(party)) {
         warp.answer.b32[lane] = uint32_t(warp.mailbox[1].b64[warp.mailbox[2].b32[lane] % kWarpSize]);
       }
-    } else if (kind > Collective::Shuffle) {
+    } else if (ir::gives_value(kind)) {
       combine(kind, party, members, warp.mailbox[1].b64, warp.answer.b32);
     }
     state.at_sync &= ~party;
@@ -128,10 +241,9 @@ void Scheduler::meet(Warp& warp, bool forced) {
   }
 }
 
-// Many programs name members that never come, and get away with it on a GPU.
 bool Scheduler::force_meetings() {
   bool any = false;
-  for (Warp& warp : std::span(block_->warps, block_->warp_count)) {
+  for (Warp& warp : warps()) {
     any |= warps_[warp.index].at_sync != 0;
     meet(warp, true);
   }
@@ -159,7 +271,7 @@ void Scheduler::arrive(Warp& warp, Mask lanes, const WaitPoint& point) {
     }
     if (wait.barrier.kind == ir::BarrierKind::Count) {
       barrier.gives_votes = true;
-      for (const unsigned lane : LanesOf(party)) barrier.votes += warp.mailbox[2].b32[lane];
+      barrier.votes += count_votes(warp.mailbox[2].b32, party);
     }
     if (block_->observer) block_->observer->barrier_reached(warp, party, number, wait.barrier, point.site);
     settle(number, warp);
@@ -188,12 +300,12 @@ void Scheduler::open(unsigned number) {
   Barrier& barrier = barriers_[number];
   if (block_->observer)
     block_->observer->barrier_opened(*block_, number, barrier.threads, {barrier.counted.data(), block_->warp_count});
-  for (unsigned w = 0; w < block_->warp_count; ++w) {
-    const Mask lanes = std::exchange(barrier.counted[w], 0);
-    barrier.waiting[w] &= ~lanes;
-    warps_[w].at_barrier &= ~lanes;
-    for (const unsigned lane : LanesOf(barrier.gives_votes ? lanes : 0))
-      block_->warps[w].answer.b32[lane] = barrier.votes;
+  has_opened_for_all_ |= !barrier.threads;
+  for (Warp& warp : warps()) {
+    const Mask lanes = std::exchange(barrier.counted[warp.index], 0);
+    barrier.waiting[warp.index] &= ~lanes;
+    warps_[warp.index].at_barrier &= ~lanes;
+    if (barrier.gives_votes) give_answer(warp.answer.b32, lanes, barrier.votes);
   }
   barrier.warps_come = barrier.votes = 0;
   barrier.gives_votes = false;
@@ -201,10 +313,13 @@ void Scheduler::open(unsigned number) {
 
 std::string Scheduler::describe_waits(const DescribeSite& describe) const {
   std::map<uint32_t, std::vector<unsigned>> threads_at;
-  for (unsigned w = 0; w < block_->warp_count; ++w) {
-    for (const Strand& strand : warps_[w].strands) {
-      for (const unsigned lane : LanesOf(strand.lanes)) threads_at[strand.point].push_back(w * kWarpSize + lane);
-    }
+  for (const Warp& warp : warps()) {
+    const auto add = [&](uint32_t point, Mask lanes) {
+      for (const unsigned lane : LanesOf(lanes)) threads_at[point].push_back(warp.index * kWarpSize + lane);
+    };
+    // Code that never suspends does not keep the points.
+    if (warp.point != kNoPoint && code_->points.size() > 1) add(warp.point, warp.live);
+    for (const Strand& strand : warps_[warp.index].strands) add(strand.point, strand.lanes);
   }
   std::string text;
   for (auto& [index, threads] : threads_at) {
@@ -216,11 +331,8 @@ std::string Scheduler::describe_waits(const DescribeSite& describe) const {
       if (last > first) text += "-" + std::to_string(threads[last]);
     }
     const WaitPoint& point = code_->points[index];
-    constexpr const char* kDoings[] = {
-        "poll in the loop",   "poll in the loop", "wait for the mbarrier", "stand", "wait for others of their warp",
-        "wait at the barrier"};
     text +=
-        index ? fmt::format(" {} at {}", kDoings[size_t(point.wait.kind)], describe(point.site)) : " have not started";
+        index ? fmt::format(" {} at {}", describe_doing(point.wait.kind), describe(point.site)) : " have not started";
   }
   return text;
 }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -11,7 +12,8 @@
 
 namespace softwarp::exec {
 
-// Takes turns among the warps of one block, and among the lanes of a warp that wait in different places.
+// Takes turns among the warps of one block, and among the lanes of a warp that wait in different places. Whenever all
+// warps are whole and ready, it hands them to the code's own rounds, and takes them back at the first unusual wait.
 class Scheduler {
  public:
   using DescribeSite = std::function<std::string(uint32_t)>;
@@ -19,9 +21,17 @@ class Scheduler {
   // With a seed, warps take their turns in an order that it decides.
   void start(Block& block, const Code& code, std::optional<uint64_t> seed);
 
-  enum class Outcome : uint8_t { Finished, Polling, Deadlocked };
-  // Returns Polling to let other blocks run, since lanes may be waiting for one.
+  enum class Outcome : uint8_t {
+    Finished,
+    Polling,  // lanes may be waiting for another block, even one that has not started
+    Busy,     // lanes poll, but only for others of this block
+    Blocked,  // no lane can run
+  };
   Outcome run();
+
+  // The last resort when the block is Blocked, since many programs name members that never come, and get away with it
+  // on a GPU. Says whether any lanes were waiting for members.
+  bool force_meetings();
 
   // Called by engines: these running lanes suspend.
   void park(Warp& warp, Mask lanes, uint32_t point);
@@ -43,8 +53,18 @@ class Scheduler {
     std::vector<Strand> strands;
     Mask at_sync = 0;
     Mask at_barrier = 0;
-    Mask resting = 0;  // until the next round
+    Mask at_phase = 0;  // until Block::phases is no longer `phases`
+    Mask at_turn = 0;   // until no other lanes can run, or some poll
+    Mask resting = 0;   // until the next round
+    uint32_t phases = 0;
     std::array<ir::Collective, kWarpSize> collectives;
+
+    Mask blocked() const { return at_sync | at_barrier | at_phase | at_turn; }
+    // Lanes that blocked before the latest phase ended must look again.
+    void see_phases(uint32_t ended) {
+      if (phases != ended) at_phase = 0;
+      phases = ended;
+    }
   };
 
   struct Barrier {
@@ -57,12 +77,18 @@ class Scheduler {
     bool gives_votes = false;
   };
 
+  bool release_to_rounds();
+  void run_rounds();
+  bool run_round();
   bool run_warp(Warp& warp);
+  void restore_scalars(Warp& warp, const Strand& strand) const;
+  void park_if_standing(Warp& warp);
+  bool end_turns();
   void meet(Warp& warp, bool forced);
   void arrive(Warp& warp, Mask lanes, const WaitPoint& point);
   void settle(unsigned number, const Warp& warp);
   void open(unsigned number);
-  bool force_meetings();
+  std::span<Warp> warps() const { return {block_->warps, block_->warp_count}; }
 
   Block* block_ = nullptr;
   const Code* code_ = nullptr;
@@ -71,7 +97,11 @@ class Scheduler {
   std::array<Barrier, kBarriers> barriers_;
   uint32_t busy_barriers_ = 0;
   uint32_t live_warps_ = 0;
-  bool has_yielded_ = false;
+  uint32_t used_warps_ = 0;  // a bit for each whose state may not be as new
+  bool is_new_ = false;      // the rounds have yet to start the block
+  bool has_polled_ = false;
+  bool has_polled_outside_ = false;
+  bool has_opened_for_all_ = false;
   std::vector<uint64_t> scalars_;
 };
 

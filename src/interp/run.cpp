@@ -55,6 +55,10 @@ class Waiting {
   throw exec::fault(Failure::Timeout);
 }
 
+void count_jump(exec::Heartbeat& heartbeat) {
+  if (--heartbeat.countdown == 0) heartbeat.beat();
+}
+
 // Returns the terminator.
 template <bool is_observed>
 const Step* run_steps(Machine& m, const Step* step) {
@@ -89,10 +93,12 @@ void run_lanes(Machine& m, ir::BlockId start) {
       step = run_steps<is_observed>(m, step);
       const Exit* exit = is_whole ? common_exit(m, *block, *step) : nullptr;
       if (!exit || state.stop->load(std::memory_order_relaxed)) break;
+      count_jump(*state.heartbeat);
       for (const Step& move : exit->moves) move.handler(m, move);
       block = exit->for_all;
       step = exit->first_step;
     }
+    count_jump(*state.heartbeat);
     const ir::BlockId id = block->block;
     const ir::Inst& last = *step->inst;
     if (is_observed) perform_observed(m, *step);
@@ -104,17 +110,21 @@ void run_lanes(Machine& m, ir::BlockId start) {
       m.lanes = leaving;
       if (is_observed) state.observer->edge_taken(m.warp, leaving, m.program.function.blocks[id].edges[index]);
       for (const Step& move : exit.moves) move.handler(m, move);
-      leaving == lanes&& waiting.empty() ? void(next = {exit.to, leaving}) : waiting.add(exit.to, leaving);
+      if (leaving == lanes && waiting.empty()) {
+        next = {exit.to, leaving};
+      } else {
+        waiting.add(exit.to, leaving);
+      }
     };
     const Mask chosen = last.args.empty() ? lanes : lanes & *m.at<Mask>(step->places[1]);
-    switch (last.op) {
-      case ir::Op::Jump: leave(0, lanes); break;
-      case ir::Op::Branch:
-        leave(0, chosen);
-        leave(1, lanes & ~chosen);
-        break;
-      case ir::Op::Suspend: state.scheduler->park(m.warp, lanes, m.program.blocks[id].point); break;
-      default: m.warp.live &= ~chosen; leave(0, lanes & ~chosen);
+    if (last.op == ir::Op::Exit || last.op == ir::Op::ExitIf) {
+      m.warp.live &= ~chosen;
+      leave(0, lanes & ~chosen);
+    } else if (last.op == ir::Op::Suspend) {
+      state.scheduler->park(m.warp, lanes, m.program.blocks[id].point);
+    } else {
+      leave(0, chosen);
+      leave(1, lanes & ~chosen);
     }
   }
 }

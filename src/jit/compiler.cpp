@@ -14,9 +14,9 @@ namespace {
 
 std::string cache_key(const ir::Function& kernel, const Specialization& s) {
   std::string key =
-      build_id() + fmt::format("{} {} {} {} {} {} {} {} {} {} {}\n", target().cpu, target().features, s.block.x,
-                               s.block.y, s.block.z, s.precision.significand, s.precision.exponent_min,
-                               s.precision.exponent_max, s.has_huge_allocations, s.has_long_grid, s.is_shuffled);
+      build_id() + fmt::format("{} {} {} {} {} {} {} {} {} {}\n", target().cpu, target().features, s.block.x, s.block.y,
+                               s.block.z, s.precision.significand, s.precision.exponent_min, s.precision.exponent_max,
+                               s.has_huge_allocations, s.has_long_grid);
   key += ir::print(kernel);
   // Faults name these.
   for (const ir::Block& block : kernel.blocks) {
@@ -29,7 +29,7 @@ std::string cache_key(const ir::Function& kernel, const Specialization& s) {
 
 Specialization Specialization::of(const exec::Launch& launch, bool reads_precision) {
   return {launch.block, reads_precision ? launch.precision : exec::Precision{}, launch.has_huge_allocations,
-          launch.grid.x >= kLongGrid, settings().shuffle.has_value()};
+          launch.grid.x >= kLongGrid};
 }
 
 std::unique_ptr<exec::Code> load_cached(const ir::Function& kernel, const Specialization& specialization) {

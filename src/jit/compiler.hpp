@@ -15,7 +15,6 @@ struct Specialization {
   exec::Precision precision;
   bool has_huge_allocations = false;
   bool has_long_grid = false;  // so that a thread's index in the grid may pass 2^31
-  bool is_shuffled = false;    // so that the scheduler, not the code, must order the warps
 
   static Specialization of(const exec::Launch& launch, bool reads_precision);
   unsigned warps() const { return (block.volume() + ir::kWarpSize - 1) / ir::kWarpSize; }

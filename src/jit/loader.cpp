@@ -48,12 +48,22 @@ class CompiledCode final : public exec::Code {
     points = std::move(manifest.points);
     frame_bytes = manifest.frame_bytes;
     flushes = manifest.flushes;
-    runs_whole_blocks = manifest.runs_whole_blocks;
+    has_rounds = true;
     places_accesses = false;
   }
 
   void run(exec::Warp& warp, exec::Mask lanes, uint32_t point) const override {
-    entry_(&warp, lanes, point, imports_.data());
+    warp.point = point;
+    warp.block->needs_scheduler = true;
+    entry_(warp.block->warps, warp.index, warp.index + 1, lanes, imports_.data());
+    // Code that never suspends spares itself these stores.
+    if (points.size() > 1) return;
+    warp.point = exec::kNoPoint;
+    warp.live = 0;
+  }
+
+  void run_rounds(exec::Block& block) const override {
+    entry_(block.warps, 0, block.warp_count, exec::kAllLanes, imports_.data());
   }
 
  private:

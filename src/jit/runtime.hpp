@@ -30,7 +30,8 @@ struct Callee {
   auto operator<=>(const Callee&) const = default;
 };
 
-using Entry = void (*)(exec::Warp* warp, exec::Mask lanes, uint32_t point, const void* const* imports);
+// Runs rounds of a range of a block's warps, each from its Warp::point, and with those of `lanes` that are live.
+using Entry = void (*)(exec::Warp* warps, uint32_t first, uint32_t end, exec::Mask lanes, const void* const* imports);
 
 constexpr const char* kEntrySymbol = "kernel";
 constexpr const char* kManifestSymbol = "manifest";
@@ -41,7 +42,6 @@ struct Manifest {
   std::vector<Callee> callees;
   uint32_t frame_bytes = 0;
   bool flushes = false;
-  bool runs_whole_blocks = false;
 
   std::vector<uint64_t> to_words() const;
   static Manifest from_words(const uint64_t* words);

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "exec/routine.hpp"
+#include "exec/warp.hpp"
 
 namespace softwarp::exec {
 namespace {
@@ -50,6 +51,7 @@ void mbarrier(const RoutineCall& call) {
     const MbarrierState before = state_at(place);
     const MbarrierState after = advance(before, kind, call.args[1].b32[lane]);
     std::memcpy(place, &after, sizeof after);
+    call.warp.block->phases += after.parity != before.parity;
     call.results[0].b64[lane] = std::bit_cast<uint64_t>(before);
   }
 }

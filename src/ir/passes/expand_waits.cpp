@@ -39,7 +39,7 @@ Value exchange(Rewriter& b, const Inst& sync) {
   b.move_to(together);
   b.jump(after, {exchange_in_place(b, sync)});
   b.move_to(apart);
-  const size_t operands = collective <= Collective::Align ? 1 : collective == Collective::Shuffle ? 3 : 2;
+  const size_t operands = !gives_value(collective) ? 1 : collective == Collective::Shuffle ? 3 : 2;
   b.jump(after, {suspend(b, sync, {.kind = Wait::Kind::Warp, .collective = collective}, 0, operands)});
   b.move_to(after);
   return function.blocks[after].params.emplace_back(function.new_value(Type::B32));

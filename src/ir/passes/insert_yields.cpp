@@ -1,9 +1,11 @@
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "ir/builder.hpp"
 #include "ir/cfg.hpp"
 #include "ir/passes/passes.hpp"
+#include "ir/passes/waiting_loops.hpp"
 
 namespace softwarp::ir {
 namespace {
@@ -11,9 +13,10 @@ namespace {
 // Finds the loops that contain a poll, and whose exits depend on what polls give, through data or control.
 class PollingLoops {
  public:
-  PollingLoops(const Function& function, const Loops& loops)
+  PollingLoops(const Function& function, const Loops& loops, const Invariants& invariants)
       : function_(function),
         loops_(loops),
+        invariants_(invariants),
         has_fence_(function.blocks.size()),
         has_barrier_(has_fence_),
         has_poll_(has_fence_),
@@ -56,6 +59,29 @@ class PollingLoops {
     return loop != kNoBlock;
   }
 
+  bool is_in_polling_loop(BlockId block, const Inst& inst, Op op) const {
+    return inst.op == op && polling_loop(block) != kNoBlock && !inst.attribute.as<Access>().invariant;
+  }
+  BlockId polling_loop(BlockId block) const {
+    BlockId loop = loops_.header(block);
+    while (loop != kNoBlock && !has_poll_[loop]) loop = loops_.outer(loop);
+    return loop;
+  }
+
+  // A thread may also pass what it has polled to itself, through a place that it keeps for that.
+  bool reads_back(BlockId block, const Inst& load) const {
+    if (!is_in_polling_loop(block, load, Op::Load)) return false;
+    const BlockId loop = polling_loop(block);
+    const auto is_global = [](const Inst& access) { return access.attribute.as<Access>().space == Space::Global; };
+    return std::ranges::any_of(polled_stores_, [&](const auto& entry) {
+      const auto [store, store_block] = entry;
+      if (!loops_.contains(loop, store_block)) return false;
+      if (store->args[1] == load.args[1]) return true;
+      const bool are_fixed = invariants_.holds(store->args[1], loop) && invariants_.holds(load.args[1], loop);
+      return are_fixed && !(is_global(*store) && is_global(load));
+    });
+  }
+
   bool polls(BlockId block, const Inst& inst) const {
     if (loops_.header(block) == kNoBlock) return false;
     if (inst.op == Op::Routine) return effect(inst.attribute.as<RoutineUse>().id) == RoutineEffect::Polls;
@@ -91,10 +117,13 @@ class PollingLoops {
         if (depends || is_decided) {
           if (is_local(inst, Op::Store)) changed_ |= !std::exchange(locals_are_polled_, true);
           if (is_shared_in_loop(block_id(b), inst, Op::Store)) changed_ |= !std::exchange(memory_is_polled_, true);
+          if (is_in_polling_loop(block_id(b), inst, Op::Store) && !is_local(inst, Op::Store))
+            changed_ |= polled_stores_.try_emplace(&inst, block_id(b)).second;
         }
         if (&inst == &block.terminator()) is_decided |= depends;
         const bool reads_polled = (locals_are_polled_ && is_local(inst, Op::Load)) ||
-                                  (memory_is_polled_ && is_shared_in_loop(block_id(b), inst, Op::Load));
+                                  (memory_is_polled_ && is_shared_in_loop(block_id(b), inst, Op::Load)) ||
+                                  reads_back(block_id(b), inst);
         if (!depends && !reads_polled) continue;
         for (unsigned i = 0; i < inst.result_count; ++i) mark(inst.result(i));
       }
@@ -113,6 +142,8 @@ class PollingLoops {
 
   const Function& function_;
   const Loops& loops_;
+  const Invariants& invariants_;
+  std::map<const Inst*, BlockId> polled_stores_;  // in loops that poll
   std::vector<bool> has_fence_;
   std::vector<bool> has_barrier_;
   std::vector<bool> has_poll_;
@@ -124,7 +155,7 @@ class PollingLoops {
 };
 
 // While lanes keep leaving, as they do in a compare-and-swap loop, the warp stays together.
-void insert_yield(Function& function, BlockId header, BlockId latch) {
+void insert_yield(Function& function, BlockId header, BlockId latch, Wait::Kind kind) {
   const Value entered = function.new_value(Type::B32);
   std::vector<Inst>& first = function.blocks[header].insts;
   first.insert(first.begin(), Inst{Op::ActiveMask, 1, entered, first[0].site, {}, {}});
@@ -138,7 +169,7 @@ void insert_yield(Function& function, BlockId header, BlockId latch) {
   const BlockId again = function.new_block();
   b.branch(b.eq(b.op(Op::ActiveMask, {}), entered), yield, again);
   b.move_to(yield);
-  b.effect(Op::Suspend, {}, Wait{});
+  b.effect(Op::Suspend, {}, Wait{.kind = kind});
   function.blocks[yield].edges = {{resume, {}}};
   b.move_to(resume);
   b.jump(again);
@@ -150,12 +181,14 @@ void insert_yield(Function& function, BlockId header, BlockId latch) {
 
 void insert_yields(Function& function) {
   const Loops loops(function);
-  const PollingLoops polling(function, loops);
-  const size_t count = function.blocks.size();
-  for (size_t b = 0; b < count; ++b) {
-    if (polling.must_yield(block_id(b))) insert_yield(function, block_id(b), loops.latch(block_id(b)));
+  const Invariants invariants(function);
+  const PollingLoops polling(function, loops, invariants);
+  std::vector<std::pair<BlockId, Wait::Kind>> waits;
+  for (auto id = block_id(0); id < function.blocks.size(); id = block_id(id + 1)) {
+    if (polling.must_yield(id)) waits.emplace_back(id, kind_of_wait(function, loops, invariants, id));
   }
-  if (function.blocks.size() > count) order_blocks(function);
+  for (const auto& [header, kind] : waits) insert_yield(function, header, loops.latch(header), kind);
+  if (!waits.empty()) order_blocks(function);
 }
 
 }  // namespace softwarp::ir

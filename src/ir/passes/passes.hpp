@@ -49,8 +49,16 @@ void contract(Function& function);
 // Adds FCanonical wherever the bits of a NaN that arithmetic made could be seen.
 void canonicalize_nans(Function& function);
 
-// A loop whose end may depend on another thread suspends after each round in which no lane left it.
+// A loop whose end may depend on another thread suspends after each round in which no lane left it, and says
+// what it waits for.
 void insert_yields(Function& function);
+
+// Warps leave a barrier together on a GPU, so programs get away with reusing shared memory well after they read it.
+// Between such accesses this puts a Turn, at which the other warps catch up.
+void insert_turns(Function& function);
+inline bool is_turn(const Inst& inst) {
+  return inst.op == Op::Suspend && inst.attribute.as<Wait>().kind == Wait::Kind::Turn;
+}
 
 // Replaces Sync and Barrier with Suspend and the mailbox. A Sync whose members are present does not suspend;
 // they always are in the blocks before `first_unsure`.

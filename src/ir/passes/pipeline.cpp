@@ -17,6 +17,7 @@ void prepare(Unit& unit, bool keeps_accesses) {
   canonicalize_nans(kernel);
   remove_dead_code(kernel, keeps_accesses);
   insert_yields(kernel);
+  insert_turns(kernel);
 }
 
 void simplify(Function& function, SimplifyOptions options) {

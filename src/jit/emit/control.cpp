@@ -28,13 +28,14 @@ class KernelWriter {
   void run() {
     start_function();
     describe_blocks();
-    plan_.runs_whole_blocks ? write_warp_loop() : write_single_run();
+    write_warp_loop();
     for (auto id = BlockId(0); id < blocks_.size(); id = BlockId(id + 1)) write_block(id);
   }
 
  private:
-  static constexpr uint32_t kExited = UINT32_MAX;
   static constexpr size_t kMaxWaitsInRegisters = 32;
+
+  enum Argument : uint8_t { kWarps, kFirstWarp, kEndWarp, kLanes, kImports };  // of an Entry
 
   struct Place {
     BasicBlock* start = nullptr;
@@ -47,7 +48,8 @@ class KernelWriter {
 
   void start_function() {
     llvm::Type* pointer = e_.getPtrTy();
-    auto* type = llvm::FunctionType::get(e_.getVoidTy(), {pointer, e_.getInt32Ty(), e_.getInt32Ty(), pointer}, false);
+    llvm::Type* word = e_.getInt32Ty();
+    auto* type = llvm::FunctionType::get(e_.getVoidTy(), {pointer, word, word, word, pointer}, false);
     e_.kernel = llvm::Function::Create(type, llvm::GlobalValue::ExternalLinkage, kEntrySymbol, e_.module);
     e_.kernel->setDoesNotThrow();
     e_.kernel->addFnAttr("prefer-vector-width", "512");
@@ -58,8 +60,8 @@ class KernelWriter {
     if (plan_.flushes) e_.kernel->addFnAttr("denormal-fp-math", "preserve-sign");
     e_.SetInsertPoint(e_.new_block());
     e_.start_kernel();
-    e_.imports = e_.kernel->getArg(3);
-    e_.block = e_.read(pointer, e_.kernel->getArg(0), offsetof(exec::Warp, block));
+    e_.imports = e_.kernel->getArg(kImports);
+    e_.block = e_.read(pointer, e_.kernel->getArg(kWarps), offsetof(exec::Warp, block));
     e_.launch = e_.read(pointer, e_.block, offsetof(exec::Block, launch));
     stop_ = e_.read(pointer, e_.block, offsetof(exec::Block, stop));
   }
@@ -80,14 +82,17 @@ class KernelWriter {
                                                      : e_.new_cell(e_.getInt32Ty());
     }
     for (int64_t at = 0; at < offset; at += 4) e_.CreateStore(e_.getInt32(0), e_.at(all_bound_, at));
-    for (uint32_t point = 1; point < plan_.resumptions.size(); ++point) places_[plan_.resumptions[point]].point = point;
+    for (uint32_t point = 1; point < plan_.resumptions.size(); ++point) {
+      places_[plan_.resumptions[point]].point = point;
+      if (plan_.points[point].wait.kind == ir::Wait::Kind::Turn) turn_limit_ = point + 1;
+    }
     for (auto value = ir::Value(0); value < e_.function.value_count(); value = ir::Value(value + 1)) {
       const auto [home, maker] = plan_.definitions[value];
       if (home == ir::kNoBlock || (maker && !plan_.leaves_block[value])) continue;
       if (flow_.waiting[home].empty() && !places_[home].may_be_empty) continue;
       const BlockId loop = !maker && loops_.is_header(home) ? loops_.outer(home) : loops_.header(home);
       if (loop != ir::kNoBlock) places_[loop].made_anew.push_back(value);
-      if (loop == ir::kNoBlock || plan_.points.size() > 1) places_[0].made_anew.push_back(value);
+      if (loop == ir::kNoBlock || suspends()) places_[0].made_anew.push_back(value);
     }
   }
 
@@ -106,59 +111,65 @@ class KernelWriter {
       choice->addCase(e_.getInt32(i), places_[plan_.resumptions[i]].start);
   }
 
-  void write_single_run() {
-    e_.warp = e_.kernel->getArg(0);
-    e_.warp_index = e_.read(e_.getInt32Ty(), e_.warp, offsetof(exec::Warp, index));
-    dispatch(e_.kernel->getArg(1), e_.kernel->getArg(2));
-    e_.SetInsertPoint(done_ = e_.new_block());
-    e_.CreateRetVoid();
-  }
+  bool suspends() const { return plan_.points.size() > 1; }
+  Value* warp_point() { return e_.at(e_.warp, offsetof(exec::Warp, point)); }
 
-  // Each round takes every warp to its next barrier or its end.
+  // Each round takes every warp to its next suspension or its end. While any warp stands at a Turn, a round resumes
+  // only those; their points have the lowest numbers, so a limit on the number selects them.
   void write_warp_loop() {
-    const unsigned warps = plan_.specialization.warps();
-    const bool has_barriers = plan_.points.size() > 1;
     llvm::Type* word = e_.getInt32Ty();
-    auto* all_points = llvm::FixedVectorType::get(word, warps);
-    Value* points = e_.new_cell(all_points);
     Value* next_warp = e_.new_cell(word);
+    Value* limit = e_.new_cell(word);
+    next_limit_ = e_.new_cell(word);
     any_waits_ = e_.new_cell(e_.getInt1Ty());
     BasicBlock* round = e_.new_block();
-    BasicBlock* turn = e_.new_block();
+    BasicBlock* visit = e_.new_block();
     BasicBlock* run = e_.new_block();
     BasicBlock* after_round = e_.new_block();
     BasicBlock* end = e_.new_block();
     done_ = e_.new_block();
-    if (has_barriers) e_.CreateStore(llvm::Constant::getNullValue(all_points), points);
+    Value* no_point = e_.getInt32(exec::kNoPoint);
+    e_.CreateStore(no_point, next_limit_);
     e_.CreateBr(round);
 
     e_.SetInsertPoint(round);
-    e_.CreateStore(e_.getInt32(0), next_warp);
-    e_.CreateStore(e_.getFalse(), any_waits_);
-    e_.CreateBr(turn);
+    e_.CreateStore(e_.kernel->getArg(kFirstWarp), next_warp);
+    Value* this_limit = turn_limit_ > 1 ? e_.read(word, next_limit_) : no_point;
+    e_.CreateStore(this_limit, limit);
+    e_.CreateStore(no_point, next_limit_);
+    e_.CreateStore(e_.CreateICmpNE(this_limit, no_point), any_waits_);
+    e_.CreateBr(visit);
 
-    e_.SetInsertPoint(turn);
-    e_.warp_index = warps > 1 ? e_.read(word, next_warp) : e_.getInt32(0);
-    Value* wide_index = e_.CreateZExt(e_.warp_index, e_.getInt64Ty());
-    warp_point_ = e_.CreateGEP(word, points, wide_index);
-    Value* point = has_barriers ? e_.read(word, warp_point_) : e_.getInt32(0);
-    e_.CreateCondBr(e_.CreateICmpNE(point, e_.getInt32(kExited)), run, done_,
+    e_.SetInsertPoint(visit);
+    e_.warp_index = plan_.specialization.warps() > 1 ? e_.read(word, next_warp) : e_.getInt32(0);
+    e_.warp = e_.CreateGEP(llvm::ArrayType::get(e_.getInt8Ty(), sizeof(exec::Warp)), e_.kernel->getArg(kWarps),
+                           e_.CreateZExt(e_.warp_index, e_.getInt64Ty()));
+    Value* point = suspends() ? e_.read(word, warp_point()) : e_.getInt32(0);
+    e_.CreateCondBr(e_.CreateICmpULT(point, turn_limit_ > 1 ? e_.read(word, limit) : no_point), run, done_,
                     llvm::MDBuilder(e_.getContext()).createBranchWeights(100, 1));
 
     e_.SetInsertPoint(run);
-    e_.warp = e_.CreateGEP(llvm::ArrayType::get(e_.getInt8Ty(), sizeof(exec::Warp)), e_.kernel->getArg(0), wide_index);
     e_.CreateStore(e_.warp, e_.at(e_.block, offsetof(exec::Block, running)), true);
-    if (has_barriers) e_.CreateStore(e_.getInt32(kExited), warp_point_);
-    dispatch(flow_.first_thinned && !has_barriers ? e_.getInt32(exec::kAllLanes) : e_.read(word, live_lanes()), point);
+    if (suspends()) e_.CreateStore(no_point, warp_point());
+    dispatch(starting_lanes(), point);
 
     e_.SetInsertPoint(done_);
     Value* following = e_.CreateAdd(e_.warp_index, e_.getInt32(1));
     e_.CreateStore(following, next_warp);
-    e_.CreateCondBr(e_.CreateICmpNE(following, e_.getInt32(warps)), turn, after_round);
+    e_.CreateCondBr(e_.CreateICmpULT(following, e_.kernel->getArg(kEndWarp)), visit, after_round);
+
     e_.SetInsertPoint(after_round);
-    e_.CreateCondBr(e_.read(e_.getInt1Ty(), any_waits_), round, end);
+    Value* is_free = e_.CreateIsNull(e_.read(e_.getInt8Ty(), e_.block, offsetof(exec::Block, needs_scheduler)));
+    e_.CreateCondBr(suspends() ? e_.CreateAnd(e_.read(e_.getInt1Ty(), any_waits_), is_free) : e_.getFalse(), round,
+                    end);
     e_.SetInsertPoint(end);
     e_.CreateRetVoid();
+  }
+
+  Value* starting_lanes() {
+    if (flow_.first_thinned && !suspends()) return e_.getInt32(exec::kAllLanes);
+    Value* live = e_.read(e_.getInt32Ty(), live_lanes());
+    return flow_.first_split == ir::kNoBlock ? live : e_.CreateAnd(live, e_.kernel->getArg(kLanes));
   }
 
   // Where control goes from a block that sent lanes no nearer than `target`.
@@ -172,9 +183,8 @@ class KernelWriter {
     constexpr size_t kMaxOperations = 8;
     const ir::Block& block = blocks_[id];
     const auto is_cheap = [&](const ir::Inst& inst) {
-      const bool divides = (inst.op >= Op::DivS && inst.op <= Op::RemU) || inst.op == Op::FDiv || inst.op == Op::FSqrt;
-      return plan_.is_free(inst.result()) ||
-             (ir::info(inst.op).effect == ir::Effect::Lanewise && plan_.is_inlined(inst) && !divides);
+      return plan_.is_free(inst.result()) || (ir::info(inst.op).effect == ir::Effect::Lanewise &&
+                                              plan_.is_inlined(inst) && !ir::has(inst.op, ir::kSlow));
     };
     const auto writes_memory = [&](const ir::Inst& inst) {
       return !inst.result_count || bool(plan_.slots[inst.result()]);
@@ -279,18 +289,26 @@ class KernelWriter {
   }
 
   void retire(Value* lanes) {
-    if (plan_.runs_whole_blocks && plan_.points.size() == 1) return;
+    if (!suspends()) return;
     e_.CreateStore(e_.CreateAnd(e_.read(e_.getInt32Ty(), live_lanes()), e_.CreateNot(lanes)), live_lanes());
   }
 
   void suspend(BlockId id) {
-    Value* point = e_.getInt32(places_[blocks_[id].edges[0].to].point);
-    if (plan_.runs_whole_blocks) {
-      e_.CreateStore(point, warp_point_);
+    const uint32_t point = places_[blocks_[id].edges[0].to].point;
+    const auto stand = [&] {
+      e_.CreateStore(e_.getInt32(point), warp_point());
       e_.CreateStore(e_.getTrue(), any_waits_);
-    } else {
-      e_.call(Import::Park, {e_.warp, e_.mask(), point});
-    }
+      if (point < turn_limit_) e_.CreateStore(e_.getInt32(turn_limit_), next_limit_);
+      return Values();
+    };
+    const auto park = [&] {
+      e_.call(Import::Park, {e_.warp, e_.mask(), e_.getInt32(point)});
+      return Values();
+    };
+    Value* stands = e_.getInt1(plan_.points[point].suits_rounds());
+    if (Emitter::is_true(stands) && id >= flow_.first_split)
+      stands = e_.CreateICmpEQ(e_.mask(), e_.read(e_.getInt32Ty(), live_lanes()));
+    e_.either(stands, Emitter::Odds::Likely, stand, park);
   }
 
   void write_terminator(BlockId id) {
@@ -338,7 +356,8 @@ class KernelWriter {
   BasicBlock* done_ = nullptr;  // with this warp, for now
   Value* all_bound_ = nullptr;
   Value* stop_ = nullptr;
-  Value* warp_point_ = nullptr;
+  uint32_t turn_limit_ = 1;  // the points of Turns are below this
+  Value* next_limit_ = nullptr;
   Value* any_waits_ = nullptr;
 };
 
@@ -347,7 +366,7 @@ class KernelWriter {
 void emit_kernel(const Plan& plan, llvm::Module& module) {
   Emitter e(plan, module);
   KernelWriter(e).run();
-  const Manifest manifest{plan.points, e.callees, plan.frame_bytes, plan.flushes, plan.runs_whole_blocks};
+  const Manifest manifest{plan.points, e.callees, plan.frame_bytes, plan.flushes};
   const std::vector<uint64_t> words = manifest.to_words();
   llvm::Constant* array = llvm::ConstantDataArray::get(module.getContext(), llvm::ArrayRef<uint64_t>(words));
   auto* global = llvm::cast<llvm::GlobalVariable>(module.getOrInsertGlobal(kManifestSymbol, array->getType()));

@@ -150,8 +150,7 @@ void Emitter::write_home(ir::Value value, unsigned part, Value* computed, Value*
   if (computed->getType() != home_type(value))
     computed = is_in_memory(value) ? to_bits(computed) : CreateSExt(computed, home_type(value));
   // The scheduler compares whole words.
-  if (plan.is_uniform[value] && plan.slots[value] && !plan.runs_whole_blocks)
-    computed = CreateZExt(computed, getInt64Ty());
+  if (plan.is_uniform[value] && plan.slots[value]) computed = CreateZExt(computed, getInt64Ty());
   CreateAlignedStore(computed, home(value, part), llvm::Align(1));
 }
 
@@ -350,7 +349,7 @@ void Emitter::fault_if(Value* condition, Failure failure, uint32_t site) {
   if (!fault_) {
     SetInsertPoint(new_block());
     fault_ = CreatePHI(getInt32Ty(), 0);
-    Value* faulting = plan.runs_whole_blocks ? read(getPtrTy(), block, offsetof(exec::Block, running)) : warp;
+    Value* faulting = read(getPtrTy(), block, offsetof(exec::Block, running));
     call(Import::Fault, {faulting, CreateAnd(fault_, 0xff), CreateLShr(fault_, 8)})->setDoesNotReturn();
     CreateUnreachable();
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "ir/passes/passes.hpp"
 #include "ir/webs.hpp"
 #include "jit/passes/plan.hpp"
 
@@ -17,12 +18,8 @@ class SlotAssigner {
       : plan_(plan), function_(plan.function), webs_(function_), has_slot_(function_.value_count()) {}
 
   void run() {
-    for (const Block& block : function_.blocks) {
-      if (block.terminator().op != Op::Suspend) continue;
-      plan_.points.push_back({block.terminator().attribute.as<Wait>(), block.terminator().site, {}});
-      for (const Value value : webs_.live_in(plan_.resumptions.emplace_back(block.edges[0].to)))
-        has_slot_[value] = !plan_.is_free(value);
-    }
+    add_points(true);
+    add_points(false);
     add_loop_parameters();
     for (size_t b = 0; b < function_.blocks.size(); ++b) {
       for (const Edge& edge : function_.blocks[b].edges) coalesce(block_id(b), edge);
@@ -32,6 +29,17 @@ class SlotAssigner {
 
  private:
   bool is_vector(Value value) const { return !plan_.is_uniform[value] && !plan_.is_free(value); }
+
+  // The loop over warps expects Turns first.
+  void add_points(bool turns) {
+    for (const Block& block : function_.blocks) {
+      const Inst& last = block.terminator();
+      if (last.op != Op::Suspend || is_turn(last) != turns) continue;
+      plan_.points.push_back({last.attribute.as<Wait>(), last.site, {}});
+      for (const Value value : webs_.live_in(plan_.resumptions.emplace_back(block.edges[0].to)))
+        has_slot_[value] = !plan_.is_free(value);
+    }
+  }
 
   // Those that come round through a slot anyway, and those of a loop that carries more than the registers hold.
   void add_loop_parameters() {

@@ -59,7 +59,8 @@ void let_strands_merge(Function& function, const Specialization& specialization)
   close_loops(function);
   const Analysis analysis(function, specialization);
   if (analysis.flow.first_split == kNoBlock) return;
-  if (has([](const Inst& inst) { return inst.op == Op::Suspend; })) keep_readings_as_vectors(function, analysis);
+  if (has([](const Inst& inst) { return inst.op == Op::Suspend && !is_turn(inst); }))
+    keep_readings_as_vectors(function, analysis);
   keep_joins_as_vectors(function, analysis);
   specialize(function, specialization);
 }

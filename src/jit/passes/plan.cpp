@@ -31,15 +31,6 @@ std::vector<bool> find_uniform(const Function& function, const std::vector<Value
   return uniform;
 }
 
-// If warps only ever wait for the whole block, and all together, then a round over the warps is a barrier.
-bool is_lockstep(const Plan& plan) {
-  const auto is_plain_barrier = [](const exec::WaitPoint& point) {
-    return point.wait.whole_block && point.wait.barrier.kind == BarrierKind::Sync;
-  };
-  return plan.flow.first_split == kNoBlock && !plan.specialization.is_shuffled &&
-         std::all_of(plan.points.begin() + 1, plan.points.end(), is_plain_barrier);
-}
-
 // With few accesses, a warp does too much else between them for the processor to run ahead to the next warp's.
 bool gains_by_prefetching(const Function& function, const Block& block) {
   constexpr int kMaxAccesses = 10;
@@ -112,7 +103,6 @@ Plan plan_kernel(Function kernel, const Specialization& specialization, Machine 
   plan.definitions = definitions(function);
   plan.is_uniform = find_uniform(function, scalar_params);
   assign_slots(plan);
-  plan.runs_whole_blocks = is_lockstep(plan);
   plan.leaves_block.resize(function.value_count());
   for (size_t b = 0; b < function.blocks.size(); ++b) {
     for_each_use(function.blocks[b], [&](Value value) {

@@ -34,7 +34,6 @@ struct Plan {
   uint32_t frame_bytes = 0;
   size_t instructions = 0;
   bool flushes = false;
-  bool runs_whole_blocks = false;
   bool is_large = false;  // so that short code counts for more than the last of its speed
 
   // Such a value is made again wherever it is used, and never kept.

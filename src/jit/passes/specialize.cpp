@@ -1,5 +1,6 @@
 #include <optional>
 
+#include "ir/passes/passes.hpp"
 #include "ir/rewrite.hpp"
 #include "jit/passes/passes.hpp"
 
@@ -46,7 +47,8 @@ std::optional<Value> specialized(Rewriter& b, Special which, const Specializatio
 }  // namespace
 
 void specialize(Function& function, const Specialization& specialization) {
-  rewrite(function, [&](Rewriter& b, const Inst& inst) {
+  rewrite(function, [&](Rewriter& b, Inst& inst) {
+    if (is_turn(inst) && specialization.warps() == 1) inst = {.op = Op::Jump, .site = inst.site};
     if (inst.op != Op::Special) return false;
     const std::optional<Value> value = specialized(b, inst.attribute.as<Special>(), specialization);
     if (value) b.replace(inst.result(), *value);

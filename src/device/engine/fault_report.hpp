@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "exec/resident_block.hpp"
+
+namespace softwarp::device {
+
+// The words that follow a fault's own, from " in kernel" on. `block` is null if none was running. With
+// `is_between_turns`, no warp of it was.
+std::string describe_fault_place(const ir::Unit& unit, Failure failure, const exec::ResidentBlock* block,
+                                 bool is_between_turns);
+
+}  // namespace softwarp::device
