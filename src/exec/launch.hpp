@@ -43,7 +43,6 @@ struct Launch {
   uint64_t grid_id = 0;
   uint64_t grid_workspace = 0;  // the zeroed memory that grid.sync() uses, in a cooperative launch
   Precision precision;
-  bool has_huge_allocations = false;  // some range of device memory spans 4 GiB less 1 MiB, or more
   Services* services = nullptr;
   Dim3 cluster;                      // in blocks; it divides the grid
   uint32_t is_explicit_cluster = 0;  // 1 if the launch or its kernel gave that size

@@ -57,6 +57,7 @@ void Scheduler::start(Block& block, const Code& code, std::optional<uint64_t> se
     for (Strand& strand : state.strands) strand.lanes = 0;
   }
   live_warps_ = block.warp_count;
+  unusual_wait_ = nullptr;
   is_new_ = code.has_rounds && !seed;
   for (Warp& warp : warps()) {
     warp.point = is_new_ ? 0 : kNoPoint;
@@ -182,6 +183,7 @@ bool Scheduler::end_turns() {
 void Scheduler::park(Warp& warp, Mask lanes, uint32_t index) {
   WarpState& state = warps_[warp.index];
   const WaitPoint& point = code_->points[index];
+  if (code_->has_rounds && !block_->needs_scheduler) unusual_wait_ = &point;
   block_->needs_scheduler = true;
   used_warps_ |= 1U << warp.index;
   scalars_.resize(point.scalars.size());

@@ -36,6 +36,9 @@ class Scheduler {
   // Called by engines: these running lanes suspend.
   void park(Warp& warp, Mask lanes, uint32_t point);
 
+  // The wait at which the block last had to leave the code's rounds, or null.
+  const WaitPoint* unusual_wait() const { return unusual_wait_; }
+
   // Where the suspended threads stand, a line for each place.
   std::string describe_waits(const DescribeSite& describe) const;
 
@@ -99,6 +102,7 @@ class Scheduler {
   uint32_t live_warps_ = 0;
   uint32_t used_warps_ = 0;  // a bit for each whose state may not be as new
   bool is_new_ = false;      // the rounds have yet to start the block
+  const WaitPoint* unusual_wait_ = nullptr;
   bool has_polled_ = false;
   bool has_polled_outside_ = false;
   bool has_opened_for_all_ = false;

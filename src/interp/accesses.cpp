@@ -100,8 +100,10 @@ void access(Machine& m, const Step& step) {
   const Mask lanes = m.begin(step);
   Targets targets;
   locate(m, step, lanes, count * sizeof(Element), targets);
-  const bool are_adjacent = lanes == exec::kAllLanes && inst.attribute.as<ir::Access>().order == ir::Order::Weak &&
-                            is_contiguous(targets, sizeof(Element));
+  const ir::Order order = inst.attribute.as<ir::Access>().order;
+  const bool are_adjacent =
+      lanes == exec::kAllLanes && order == ir::Order::Weak && is_contiguous(targets, sizeof(Element));
+  if (ir::releases(order)) std::atomic_thread_fence(std::memory_order_release);
   for (size_t i = 0; i < count; ++i) {
     const auto with = [&]<typename Held>(Held* values) {
       if constexpr (sizeof(Held) >= sizeof(Element))
@@ -110,9 +112,11 @@ void access(Machine& m, const Step& step) {
     switch (m.program.function.type(stores ? inst.args[2 + i] : inst.result(i))) {
       case ir::Type::B16: with(m.arg<uint16_t>(step, 2 + i)); break;
       case ir::Type::B32: with(m.arg<uint32_t>(step, 2 + i)); break;
-      default: with(m.arg<uint64_t>(step, 2 + i));
+      case ir::Type::B64: with(m.arg<uint64_t>(step, 2 + i)); break;
+      case ir::Type::B1: break;  // the verifier refuses it
     }
   }
+  if (ir::acquires(order)) std::atomic_thread_fence(std::memory_order_acquire);
 }
 
 template <typename Element>

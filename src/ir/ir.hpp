@@ -151,11 +151,19 @@ struct Table {
 // Where the lanes of a LoadLanes or StoreLanes reach: lane l at base[group[l]] + offset[l]. The bases are the same in
 // all lanes. An indexed access has one base, and then an operand that each lane sign-extends, scales and adds.
 struct Layout {
+  // The offsets take a 32-bit index not to wrap around between lanes. An operand after the bases says in which lanes it
+  // has, and those are off by 2^32 times the scale.
+  struct Index {
+    int64_t scale = 0;
+    std::array<int32_t, kWarpSize> distance{};  // from the lane that wrapping is judged against
+  };
+
   Access access;
   uint8_t bases = 1;
   uint8_t index_scale = 0;  // 0 if there is no index
   std::array<uint8_t, kWarpSize> group{};
   std::array<int64_t, kWarpSize> offset{};
+  std::vector<Index> narrow_indexes;
 
   bool has_one_address() const {
     for (const int64_t each : offset) {
@@ -163,7 +171,7 @@ struct Layout {
     }
     return address_operands() == 1;
   }
-  unsigned address_operands() const { return bases + (index_scale != 0); }
+  unsigned address_operands() const { return bases + (index_scale != 0) + narrow_indexes.size(); }
 };
 
 // Generic addresses of local memory are the local ones plus this, where the host has nothing mapped.

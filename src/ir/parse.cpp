@@ -123,6 +123,11 @@ class Parser {
       layout.group[lane] = words.number();
       layout.offset[lane] = int64_t(words.number());
     }
+    while (words.accept("index")) {
+      Layout::Index& index = layout.narrow_indexes.emplace_back();
+      index.scale = int64_t(words.number());
+      for (int32_t& distance : index.distance) distance = int32_t(words.number());
+    }
   }
 
   void parse_inst(Words& words) {

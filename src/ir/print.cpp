@@ -48,6 +48,10 @@ class Printer {
     for (unsigned lane = 0; lane < kWarpSize; ++lane) {
       text_ += fmt::format(" {}:{}", layout.group[lane], layout.offset[lane]);
     }
+    for (const Layout::Index& index : layout.narrow_indexes) {
+      text_ += fmt::format(" index {}", index.scale);
+      for (const int32_t distance : index.distance) text_ += fmt::format(" {}", distance);
+    }
     text_ += '\n';
   }
 

@@ -107,7 +107,7 @@ class Verifier {
         return check(!unit_ || (number < unit_->functions.size() && results == unit_->functions[number].results &&
                                 args.size() == unit_->functions[number].blocks.at(0).params.size()),
                      "the call does not fit its callee");
-      case Op::Rebase:
+      case Op::Wrapped:
       case Op::Table: return check(number < function_.tables.size(), "no table has this number");
       case Op::LoadLanes:
       case Op::StoreLanes: return check(number < function_.layouts.size(), "no layout has this number");

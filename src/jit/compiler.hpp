@@ -13,7 +13,6 @@ struct Specialization {
 
   exec::Dim3 block;
   exec::Precision precision;
-  bool has_huge_allocations = false;
   bool has_long_grid = false;  // so that a thread's index in the grid may pass 2^31
 
   static Specialization of(const exec::Launch& launch, bool reads_precision);

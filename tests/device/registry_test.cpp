@@ -59,17 +59,15 @@ TEST(Registry, UnmapsLargeAllocationsAndTheirSurroundings) {
   EXPECT_TRUE(is_unmapped(address));
 }
 
-TEST(Registry, KnowsWhenAdjoiningMappingsAreHuge) {
+TEST(Registry, CoversAdjoiningMappings) {
   constexpr uint64_t kHalf = uint64_t{2} << 30;
   MemoryRegistry registry;
   EXPECT_TRUE(registry.adopt({.bytes = kHalf, .kind = MemoryKind::Mapping, .address = kHalf}));
   EXPECT_FALSE(registry.adopt({.bytes = 2, .kind = MemoryKind::Registered, .address = kHalf - 1}));
-  EXPECT_FALSE(registry.has_huge_allocations());
   EXPECT_TRUE(registry.adopt({.bytes = kHalf, .kind = MemoryKind::Mapping, .address = 2 * kHalf}));
-  EXPECT_TRUE(registry.has_huge_allocations());
   EXPECT_TRUE(registry.covers(kHalf + 1, kHalf));
   registry.free(kHalf);
-  EXPECT_FALSE(registry.has_huge_allocations());
+  EXPECT_FALSE(registry.covers(kHalf + 1, kHalf));
 }
 
 }  // namespace

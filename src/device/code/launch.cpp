@@ -166,7 +166,6 @@ void KernelLaunch::run(const ContextServices&) const {
   static std::atomic<uint64_t> last_grid_id = 0;
   exec::Launch launch = launch_;
   launch.grid_id = ++last_grid_id;
-  launch.has_huge_allocations = memory().has_huge_allocations();
   std::optional<OwnedMemory> workspace;
   if (request_.is_cooperative) {
     launch.grid_workspace = workspace.emplace(Allocation{kWorkspaceBytes, MemoryKind::Descriptor}).address();

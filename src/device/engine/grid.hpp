@@ -13,6 +13,8 @@ class CodeChoice {
   virtual const exec::Code& current() = 0;
   // How long some blocks took in that code, and how many of the launch have not started.
   virtual void account(const exec::Code& code, std::chrono::nanoseconds time, uint64_t blocks, uint64_t left) = 0;
+  // Under --verbose: a block has had to leave the fast path here.
+  virtual void note_unusual_wait(const exec::WaitPoint&) {}
 
  protected:
   ~CodeChoice() = default;

@@ -16,6 +16,21 @@ constexpr double kCompileInstruction = 150e3;
 // A guess at how often a kernel with loops repeats itself, before any of it has run.
 constexpr double kLoopRounds = 64;
 
+const char* why_unusual(const exec::WaitPoint& point) {
+  using Kind = ir::Wait::Kind;
+  if (point.suits_rounds()) return "only some threads of a warp wait";
+  switch (point.wait.kind) {
+    case Kind::Poll:
+    case Kind::PollInBlock: return "a loop polls";
+    case Kind::Phase: return "threads wait for an mbarrier";
+    case Kind::Warp: return "threads wait for others of their warp";
+    case Kind::Turn:
+    case Kind::Block: break;
+  }
+  return point.wait.whole_block ? "a barrier counts or only arrives"
+                                : "a barrier is numbered or has a count of threads";
+}
+
 }  // namespace
 
 PreparedKernel::PreparedKernel(ir::Unit unit) : unit_(std::move(unit)) {
@@ -76,6 +91,12 @@ void Variant::account(const exec::Code& code, std::chrono::nanoseconds time, uin
   const double cost = kCompileKernel + kCompileInstruction * double(kernel_->instructions());
   if (compiled_ || foreseen < cost / 2 || is_queued_.exchange(true)) return;
   queue_compilation(weak_from_this());
+}
+
+void Variant::note_unusual_wait(const exec::WaitPoint& point) {
+  if (has_told_of_wait_.exchange(true)) return;
+  report(fmt::format("kernel {} left the fast path at {}, where {}", demangle(kernel_->function().name),
+                     kernel_->unit().describe(point.site), why_unusual(point)));
 }
 
 void Variant::compile_in_background() noexcept {

@@ -46,6 +46,7 @@ class Variant final : public CodeChoice, public CompileTask, public std::enable_
 
   const exec::Code& current() override;
   void account(const exec::Code& code, std::chrono::nanoseconds time, uint64_t blocks, uint64_t left) override;
+  void note_unusual_wait(const exec::WaitPoint& point) override;
   void compile_in_background() noexcept override;
   std::chrono::nanoseconds worth() const override;
 
@@ -61,6 +62,7 @@ class Variant final : public CodeChoice, public CompileTask, public std::enable_
   std::atomic<int64_t> interpreted_nanoseconds_ = 0;
   std::atomic<bool> has_consulted_cache_ = false;
   std::atomic<bool> is_queued_ = false;
+  std::atomic<bool> has_told_of_wait_ = false;
 };
 
 }  // namespace softwarp::device

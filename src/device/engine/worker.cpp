@@ -108,6 +108,8 @@ class Worker final : exec::Heartbeat {
     const bool flushes = resident.code()->flushes;
     if (std::exchange(is_flushing_, flushes) != flushes) _mm_setcsr(ir::control_word(flushes));
     const Outcome outcome = resident.run();
+    if (const exec::WaitPoint* point = resident.scheduler().unusual_wait(); point && settings_.verbose)
+      grid_.choice.note_unusual_wait(*point);
     if (outcome == Outcome::Blocked) fail(Failure::Deadlock, "deadlock");
     if (outcome == Outcome::Finished) running_ = nullptr;
     return outcome;

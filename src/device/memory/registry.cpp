@@ -13,7 +13,6 @@ namespace {
 using State = Allocation::State;
 
 constexpr uint64_t kHeapAlignment = 16;
-constexpr uint64_t kHugeBytes = (uint64_t{4} << 30) - (1 << 20);
 // A freed small block is handed out again only when this much has been freed after it.
 constexpr size_t kQuarantineCount = 1024;
 constexpr uint64_t kQuarantineBytes = 4 << 20;
@@ -93,9 +92,7 @@ void MemoryRegistry::insert(Record record) {
   }
   record.id = ++last_id_;
   used_bytes_[record.device] += charged_bytes(record);
-  if (record.kind == MemoryKind::Mapping) mapped_bytes_ += record.bytes;
   records_.emplace(record.address, record);
-  if (is_huge(record)) has_huge_allocations_ = true;
 }
 
 void MemoryRegistry::set_state(Record& record, State state) {
@@ -113,14 +110,8 @@ bool MemoryRegistry::free(uint64_t address) {
   const auto found = records_.find(address);
   if (found == records_.end() || found->second.state == State::Freed) return false;
   Record& record = found->second;
-  const bool was_huge = is_huge(record);
   set_state(record, State::Freed);
   checking::freed(record);
-  if (record.kind == MemoryKind::Mapping) mapped_bytes_ -= record.bytes;
-  if (was_huge) {
-    has_huge_allocations_ =
-        std::any_of(records_.begin(), records_.end(), [&](const auto& other) { return is_huge(other.second); });
-  }
   const bool has_own_pages = !is_small(record.block_bytes);
   if (has_own_pages) free_pages(record.block, record.block_bytes);
   if (!record.block || (has_own_pages && !is_in_own_region(address))) {
@@ -207,12 +198,6 @@ bool MemoryRegistry::covers(uint64_t address, uint64_t bytes, bool is_written) c
     record = next;
   }
   return record->protection >= needed;
-}
-
-// Mappings may adjoin, so they count as one range.
-bool MemoryRegistry::is_huge(const Record& record) const {
-  const uint64_t bytes = record.kind == MemoryKind::Mapping ? mapped_bytes_ : record.bytes;
-  return record.state != State::Freed && bytes >= kHugeBytes;
 }
 
 bool MemoryRegistry::fits(CUdevice device, uint64_t bytes) { return bytes <= memory_capacity() - used_bytes_[device]; }

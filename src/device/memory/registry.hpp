@@ -3,7 +3,6 @@
 
 #include <cuda.h>
 
-#include <atomic>
 #include <cstdint>
 #include <deque>
 #include <map>
@@ -80,7 +79,6 @@ class MemoryRegistry {
   std::vector<Allocation> live_allocations() const;
   // Whether a range lies in one allocation, or in mappings that adjoin, and may be used so.
   bool covers(uint64_t address, uint64_t bytes, bool is_written = false) const;
-  bool has_huge_allocations() const { return has_huge_allocations_; }
 
   // Counts memory that has no address against a device's capacity. False if it does not fit.
   bool charge(CUdevice device, uint64_t bytes);
@@ -95,7 +93,6 @@ class MemoryRegistry {
   using Records = std::map<uint64_t, Record>;
 
   const Record* holder(uint64_t address) const;
-  bool is_huge(const Record& record) const;
   bool fits(CUdevice device, uint64_t bytes);
   void insert(Record record);
   void set_state(Record& record, Allocation::State state);
@@ -110,8 +107,6 @@ class MemoryRegistry {
   uint64_t quarantined_bytes_ = 0;
   std::map<CUdevice, uint64_t> used_bytes_;
   uint64_t last_id_ = 0;
-  uint64_t mapped_bytes_ = 0;
-  std::atomic<bool> has_huge_allocations_ = false;
 };
 
 MemoryRegistry& memory();

@@ -1,5 +1,7 @@
 #include "jit/emit/access.hpp"
 
+#include <algorithm>
+
 namespace softwarp::jit {
 
 using llvm::Value;
@@ -17,6 +19,8 @@ AccessPart::AccessPart(Emitter& e, const ir::Inst& inst, unsigned part)
     Value* base = e.CreateIntToPtr(e.as_integer(e.scalar(inst.args[1 + i])), e.getPtrTy());
     bases_.push_back(e.in_this_round(base, layout.offset[e.lanes] - layout.offset[0]));
   }
+  for (size_t i = 0; i < layout.narrow_indexes.size(); ++i)
+    wrapped_lanes_.push_back(e.as_integer(e.scalar(inst.args[1 + layout.bases + i])));
   if (layout.index_scale) index_ = e.as_integer(e.part(inst.args[2], part));
   walks_ = index_ && layout.access.space == ir::Space::Global && e.plan.changes_in_loop(inst.args[1], e.current()) &&
            !e.plan.changes_in_loop(inst.args[2], e.current());
@@ -31,6 +35,9 @@ bool AccessPart::repeats(unsigned part) const {
   for (unsigned lane = 0; lane < e.lanes; ++lane) {
     const unsigned other = part * e.lanes + lane;
     if (group(lane) != layout.group[other] || offset(lane) != layout.offset[other]) return false;
+    for (const ir::Layout::Index& index : layout.narrow_indexes) {
+      if (index.distance[first_lane_ + lane] != index.distance[other]) return false;
+    }
   }
   return !index_;
 }
@@ -43,8 +50,7 @@ bool AccessPart::has_stride(int64_t step) const {
 }
 
 bool AccessPart::may_test_stride() const {
-  return index_ && !e.plan.is_large && !e.plan.specialization.has_huge_allocations &&
-         layout.access.space != ir::Space::Local;
+  return index_ && !e.plan.is_large && layout.access.space != ir::Space::Local;
 }
 
 Value* AccessPart::test_stride(int64_t step) const {
@@ -53,8 +59,8 @@ Value* AccessPart::test_stride(int64_t step) const {
       e.constants(index_->getType()->getScalarType(), [&](unsigned lane) { return lane * step / layout.index_scale; });
   Value* first = e.CreateExtractElement(index_, uint64_t{0});
   Value* follow = e.CreateNot(e.any(e.CreateAnd(e.CreateICmpNE(index_, e.CreateAdd(e.splat(first), steps)), active)));
-  if (!step || !first->getType()->isIntegerTy(32) || Emitter::is_true(active)) return follow;
-  // The first lane may be off, with an index from which the others' have wrapped.
+  if (!step || !first->getType()->isIntegerTy(32)) return follow;
+  // Indexes that wrap around follow each other, but their addresses don't.
   return e.CreateAnd(follow, e.CreateICmpSLE(first, e.getInt32(INT32_MAX - e.lanes * step)));
 }
 
@@ -65,7 +71,39 @@ Value* AccessPart::first_pointer() const {
                 : start;
 }
 
+Value* AccessPart::none_wraps() const {
+  Value* any = e.getInt32(0);
+  for (Value* lanes : wrapped_lanes_) any = e.CreateOr(lanes, any);
+  return e.CreateIsNull(any);
+}
+
+// A base is exact for the first lane of its group, so a lane is off by as much as it has wrapped more than that one.
+void AccessPart::allow_for_wrapping() {
+  const auto leader = [&](unsigned lane) {
+    return unsigned(std::ranges::find(layout.group, group(lane)) - layout.group.begin());
+  };
+  const auto own = [&](unsigned lane) { return first_lane_ + lane; };
+  llvm::Constant* zero = llvm::Constant::getNullValue(e.vector(e.getInt64Ty()));
+  correction_ = zero;
+  for (size_t i = 0; i < wrapped_lanes_.size(); ++i) {
+    const ir::Layout::Index& index = layout.narrow_indexes[i];
+    const auto excess = [&](llvm::function_ref<unsigned(unsigned)> judged) {
+      Value* bits = e.constants(e.getInt32Ty(), [&](unsigned lane) { return 1U << judged(lane); });
+      Value* amounts = e.constants(e.getInt64Ty(), [&](unsigned lane) {
+        return uint64_t(index.distance[judged(lane)] < 0 ? -index.scale : index.scale) << 32;
+      });
+      return e.CreateSelect(e.CreateIsNotNull(e.CreateAnd(e.splat(wrapped_lanes_[i]), bits)), amounts, zero);
+    };
+    correction_ = e.CreateAdd(e.CreateSub(excess(leader), excess(own)), correction_);
+  }
+}
+
 Value* AccessPart::pointers(unsigned which) const {
+  Value* laid_out = uncorrected_pointers(which);
+  return correction_ ? e.CreateGEP(e.getInt8Ty(), laid_out, correction_) : laid_out;
+}
+
+Value* AccessPart::uncorrected_pointers(unsigned which) const {
   const int64_t skip = int64_t{which} * bytes;
   if (index_)
     return e.CreateGEP(llvm::ArrayType::get(e.getInt8Ty(), layout.index_scale), pointer(0, offset(0) + skip), index_);
@@ -93,9 +131,29 @@ AccessPart::PointerOf AccessPart::laid_out_pointers() const {
   return [this](unsigned lane) { return pointer(group(lane), offset(lane)); };
 }
 
-void AccessPart::fence_if_ordered() const {
+void AccessPart::fence_before() const {
   if (layout.access.order != ir::Order::Weak)
-    e.CreateFence(llvm::AtomicOrdering::SequentiallyConsistent, llvm::SyncScope::SingleThread);
+    emit_fence(e, ir::releases(layout.access.order) ? ir::Order::Release : ir::Order::Relaxed, layout.access.scope);
+}
+
+void AccessPart::fence_after() const {
+  if (layout.access.order != ir::Order::Weak)
+    emit_fence(e, ir::acquires(layout.access.order) ? ir::Order::Acquire : ir::Order::Relaxed, layout.access.scope);
+}
+
+// One thread runs a whole cluster, so within it, and for a relaxed access, only LLVM must be kept from reordering.
+void emit_fence(Emitter& e, ir::Order order, ir::Scope scope) {
+  using Ordering = llvm::AtomicOrdering;
+  const bool is_wide = scope == ir::Scope::Device || scope == ir::Scope::System;
+  if (!is_wide || (!ir::acquires(order) && !ir::releases(order))) {
+    e.CreateFence(Ordering::SequentiallyConsistent, llvm::SyncScope::SingleThread);
+  } else if (order == ir::Order::SeqCst) {
+    e.CreateFence(Ordering::SequentiallyConsistent);
+  } else if (order == ir::Order::AcqRel) {
+    e.CreateFence(Ordering::AcquireRelease);
+  } else {
+    e.CreateFence(order == ir::Order::Acquire ? Ordering::Acquire : Ordering::Release);
+  }
 }
 
 }  // namespace softwarp::jit

@@ -36,6 +36,11 @@ class AccessPart {
   // Whether a test for neighbouring addresses is worth its code, and sound.
   bool may_test_stride() const;
 
+  // Whether the layout holds, as it does unless a 32-bit index wraps around within the warp.
+  llvm::Value* none_wraps() const;
+  // From now on, pointers() is right even if one does.
+  void allow_for_wrapping();
+
   // Each lane's own, for its element number `which`.
   llvm::Value* pointers(unsigned which = 0) const;
   // The same as scalars, with `idle` for lanes that are not active. Ask for each just before its use, to spare
@@ -53,12 +58,17 @@ class AccessPart {
   void prefetch() const;
   // The same for what follows a lane's pointer, if a loop moves all the lanes on together.
   void prefetch_after(llvm::Value* pointer) const;
-  // Keeps LLVM from moving or merging an access that other threads may watch. The processor keeps it in order anyway.
-  void fence_if_ordered() const;
+  // These give an access that other threads may watch its memory order.
+  void fence_before() const;
+  void fence_after() const;
 
  private:
+  llvm::Value* uncorrected_pointers(unsigned which) const;
+
   unsigned first_lane_;
   Values bases_;
+  Values wrapped_lanes_;
+  llvm::Value* correction_ = nullptr;
   llvm::Value* index_ = nullptr;
   bool is_in_own_row_ = false;
   bool walks_ = false;

@@ -152,6 +152,7 @@ void emit_store(Emitter& e, const ir::Inst& inst);
 void emit_permute(Emitter& e, const ir::Inst& inst, unsigned part);
 void emit_mma(Emitter& e, const ir::Inst& inst, unsigned part);
 void emit_atomic(Emitter& e, const ir::Inst& inst);
+void emit_fence(Emitter& e, ir::Order order, ir::Scope scope);
 void emit_prefetch(Emitter& e, const ir::Inst& inst);
 // All the rest, each for the whole warp.
 void emit_warp_wide(Emitter& e, const ir::Inst& inst);

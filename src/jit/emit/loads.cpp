@@ -24,10 +24,14 @@ class Loader : AccessPart {
   using AccessPart::AccessPart;
 
   Values run() {
-    fence_if_ordered();
+    fence_before();
     prefetch();
-    Values loaded = index() ? load_indexed() : load_laid_out();
-    fence_if_ordered();
+    const auto as_planned = [&] { return index() ? load_indexed() : load_laid_out(); };
+    Values loaded = e.either(none_wraps(), Odds::Likely, as_planned, [&] {
+      allow_for_wrapping();
+      return gather();
+    });
+    fence_after();
     return loaded;
   }
 
@@ -203,12 +207,12 @@ void load_uniform(Emitter& e, const ir::Inst& inst) {
   const AccessPart access(e, inst, 0);
   Value* from = access.first_pointer();
   if (!e.function.equals(inst.args[0], 1)) from = e.CreateSelect(e.scalar(inst.args[0]), from, e.zeros());
-  access.fence_if_ordered();
+  access.fence_before();
   for (unsigned i = 0; i < inst.result_count; ++i) {
     Value* loaded = e.read(access.element, from, int64_t{i} * access.bytes);
     e.define(inst.result(i), 0, e.CreateZExt(loaded, e.integer(e.function.type(inst.result(i)))));
   }
-  access.fence_if_ordered();
+  access.fence_after();
 }
 
 }  // namespace

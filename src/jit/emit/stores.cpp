@@ -27,7 +27,7 @@ class Storer : AccessPart {
   }
 
   void run() {
-    fence_if_ordered();
+    fence_before();
     prefetch();
     if (index()) {
       choose(may_test_stride() && count == 1 ? test_stride(bytes) : e.getFalse(), Odds::Even, &Storer::store_contiguous,
@@ -37,7 +37,7 @@ class Storer : AccessPart {
     } else {
       has_stride(0) ? store_last() : store_contiguous();
     }
-    fence_if_ordered();
+    fence_after();
   }
 
   // Whether a test for the whole warp would save one for each part.
@@ -53,23 +53,32 @@ class Storer : AccessPart {
       for (Storer& part : parts) (part.*way)();
       return Values();
     };
-    parts[0].fence_if_ordered();
+    parts[0].fence_before();
     for (const Storer& part : parts) part.prefetch();
     e.either(
         e.CreateICmpEQ(lanes, e.getInt32(exec::kAllLanes)), Odds::Likely, [&] { return each(&Storer::store_whole); },
         [&] { return each(e.plan.is_large ? &Storer::store_masked : &Storer::store_contiguous); });
-    parts[0].fence_if_ordered();
+    parts[0].fence_after();
   }
 
   // Lanes of different parts are often neighbours in memory, and one test for all the parts makes less code.
   static void run_together(std::span<Storer> parts, Value* lanes) {
     Emitter& e = parts[0].e;
-    parts[0].fence_if_ordered();
+    parts[0].fence_before();
     Value* fits_pieces = parts[0].index() ? e.getFalse() : e.CreateICmpEQ(lanes, e.getInt32(exec::kAllLanes));
     e.either(
         fits_pieces, Odds::Likely, [&] { return store_pieces(parts), Values(); },
         [&] { return scatter(parts, lanes), Values(); });
-    parts[0].fence_if_ordered();
+    parts[0].fence_after();
+  }
+
+  using AccessPart::none_wraps;
+
+  static void run_wrapped(std::span<Storer> parts, Value* lanes) {
+    for (Storer& part : parts) part.allow_for_wrapping();
+    parts[0].fence_before();
+    store_in_turn(parts, lanes);
+    parts[0].fence_after();
   }
 
  private:
@@ -256,12 +265,18 @@ void store_uniform(Emitter& e, const ir::Inst& inst) {
   Value* to = access.first_pointer();
   if (!e.function.equals(inst.args[0], 1))
     to = e.CreateSelect(e.CreateIsNotNull(e.active_bits(inst.args[0])), to, e.scratch(0));
-  access.fence_if_ordered();
+  access.fence_before();
   for (unsigned i = 0; i < access.count; ++i) {
     e.CreateAlignedStore(e.CreateTrunc(e.as_integer(e.scalar(inst.args[2 + i])), access.element),
                          e.at(to, int64_t{i} * access.bytes), Align(1));
   }
-  access.fence_if_ordered();
+  access.fence_after();
+}
+
+void store_as_planned(std::span<Storer> parts, Value* lanes) {
+  if (parts[0].is_scattered()) return Storer::run_together(parts, lanes);
+  if (std::ranges::all_of(parts, &Storer::tests_lanes)) return Storer::run_contiguous(parts, lanes);
+  for (Storer& part : parts) part.run();
 }
 
 }  // namespace
@@ -274,10 +289,14 @@ void emit_store(Emitter& e, const ir::Inst& inst) {
   }
   std::vector<Storer> parts;
   for (unsigned part = 0; part < e.parts; ++part) parts.emplace_back(e, inst, part);
-  if (parts[0].is_scattered()) return Storer::run_together(parts, e.active_bits(inst.args[0]));
-  if (std::ranges::all_of(parts, &Storer::tests_lanes))
-    return Storer::run_contiguous(parts, e.active_bits(inst.args[0]));
-  for (Storer& part : parts) part.run();
+  Value* lanes = e.active_bits(inst.args[0]);
+  const auto way = [&](auto store) {
+    return [&, store] {
+      store(parts, lanes);
+      return Values();
+    };
+  };
+  e.either(parts[0].none_wraps(), Odds::Likely, way(store_as_planned), way(Storer::run_wrapped));
 }
 
 }  // namespace softwarp::jit

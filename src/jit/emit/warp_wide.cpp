@@ -127,13 +127,6 @@ void unstash(Emitter& e, const ir::Inst& inst) {
   receive(e, inst.result(), inst.args.empty() ? room : place_of_lane(e, room, inst.result(), inst.args[0]));
 }
 
-// Of all fences, only one that orders a store before a load for other processors costs an instruction.
-void fence(Emitter& e, ir::Access access) {
-  const bool is_full = access.scope != ir::Scope::Block && access.order == ir::Order::SeqCst;
-  e.CreateFence(llvm::AtomicOrdering::SequentiallyConsistent,
-                is_full ? llvm::SyncScope::System : llvm::SyncScope::SingleThread);
-}
-
 void trap(Emitter& e, const ir::Inst& inst) {
   const ir::Value predicate = inst.args[0];
   const auto fault_if = [&](Value* fires) {
@@ -152,27 +145,24 @@ void trap(Emitter& e, const ir::Inst& inst) {
       [&] { return fault_if(e.CreateIsNotNull(e.active_bits(predicate))); });
 }
 
-void rebase(Emitter& e, const ir::Inst& inst) {
-  const auto operand = [&](size_t i) { return e.as_integer(e.scalar(inst.args[i])); };
-  Value* address = operand(1);
-  Value* index = operand(2);
-  for (unsigned p = 0; p < e.parts; ++p) e.part(inst.args[0], p);
-  int64_t least = 0;
-  int64_t most = 0;
-  for (const uint64_t entry : e.function.tables[inst.attribute.bits()].entries) {
-    least = std::min(least, int64_t(entry));
-    most = std::max(most, int64_t(entry));
-  }
-  const auto move_back = [&] {
-    Value* lanes = e.CreateAnd(e.active_bits(inst.args[0]), operand(4));
-    Value* first = e.CreateAnd(e.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, lanes, e.getFalse()), kWarpSize - 1);
-    Value* reached = e.CreateAdd(e.CreateZExt(index, e.getInt64Ty()),
-                                 e.table_entry(inst.attribute.bits(), ir::Type::B64, first, false));
-    return Values{e.CreateSub(address, e.CreateMul(e.CreateAnd(reached, ~uint64_t{UINT32_MAX}), operand(3)))};
+void find_wrapped(Emitter& e, const ir::Inst& inst) {
+  Value* index = e.as_integer(e.scalar(inst.args[0]));
+  const ir::Table& table = e.function.tables[inst.attribute.bits()];
+  const auto [least, most] = std::ranges::minmax(table.entries, {}, [](uint64_t entry) { return int32_t(entry); });
+  const auto test_each_lane = [&] {
+    Value* lanes = e.getInt32(0);
+    for (unsigned p = 0; p < e.parts; ++p) {
+      Value* distances = e.constants(e.getInt32Ty(), [&](unsigned lane) { return table.at(0, p * e.lanes + lane); });
+      Value* is_lower = e.CreateICmpULT(e.CreateAdd(e.splat(index), distances), e.splat(index));
+      Value* wraps = e.to_bits(e.CreateXor(is_lower, e.CreateIsNeg(distances)));
+      lanes = e.CreateOr(e.CreateShl(e.CreateZExt(wraps, e.getInt32Ty()), uint64_t{p} * e.lanes), lanes);
+    }
+    return Values{e.CreateAnd(lanes, e.function.bits(inst.args[1]))};
   };
-  Value* none_wraps = e.CreateICmpULE(e.CreateAdd(index, e.getInt32(least)), e.getInt32(UINT32_MAX - (most - least)));
+  Value* none_wraps =
+      e.CreateICmpULE(e.CreateAdd(index, e.getInt32(uint32_t(least))), e.getInt32(UINT32_MAX - uint32_t(most - least)));
   e.define(inst.result(), 0,
-           e.either(none_wraps, Emitter::Odds::Likely, [&] { return Values{address}; }, move_back)[0]);
+           e.either(none_wraps, Emitter::Odds::Likely, [&] { return Values{e.getInt32(0)}; }, test_each_lane)[0]);
 }
 
 }  // namespace
@@ -202,10 +192,10 @@ void emit_warp_wide(Emitter& e, const ir::Inst& inst) {
       e.call(Import::Mma, {e.getInt64(inst.attribute.bits()), e.scratch(0), e.scratch(inst.args.size())});
       for (unsigned i = 0; i < inst.result_count; ++i) receive(e, inst.result(i), e.scratch(inst.args.size() + i));
       return;
-    case Op::Fence: return fence(e, inst.attribute.as<ir::Access>());
+    case Op::Fence: return emit_fence(e, inst.attribute.as<ir::Access>().order, inst.attribute.as<ir::Access>().scope);
     case Op::ActiveMask: return e.define(inst.result(), 0, e.mask());
     case Op::Vote: return e.define(inst.result(), 0, e.active_bits(inst.args[0]));
-    case Op::Rebase: return rebase(e, inst);
+    case Op::Wrapped: return find_wrapped(e, inst);
     case Op::Combine: return combine(e, inst);
     case Op::Present: return e.define(inst.result(), 0, are_present(e, inst.args[0]));
     case Op::Routine: return call_routine(e, inst);

@@ -18,7 +18,7 @@ bool Flow::may_wait_at(BlockId block, BlockId place) const {
 Analysis::Analysis(const Function& function, const Specialization& specialization)
     : function_(function),
       ones_(ir::possible_ones(function)),
-      context_{function, ones_, !specialization.has_huge_allocations},
+      context_{function, ones_},
       shapes_(function.value_count()),
       changed_in_(shapes_.size()) {
   flow.waiting.resize(function.blocks.size());
@@ -60,7 +60,7 @@ void Analysis::visit(const Inst& inst) {
   const bool is_lanewise = info(inst.op).effect == Effect::Lanewise;
   if (inst.op == Op::Table) {
     update(result, keep(result, Shape::of_table(function_.tables[inst.attribute.bits()], function_.type(result))));
-  } else if (is_lanewise && inst.op >= Op::FAdd) {
+  } else if (has(inst.op, kFloat)) {
     update(result, std::all_of(inst.args.begin(), inst.args.end(), is_uniform) ? &uniform_ : nullptr);
   } else if (have_shapes && (is_lanewise || (inst.op == Op::Permute && args[1]->is_known()))) {
     update(result, keep(result, shape_of(context_, inst, args)));

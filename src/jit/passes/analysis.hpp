@@ -70,7 +70,7 @@ bool gives_uniform(const ir::Function& function, const ir::Inst& inst, IsUniform
     case Op::Symbol:
     case Op::ActiveMask:
     case Op::Vote:
-    case Op::Rebase:
+    case Op::Wrapped:
     case Op::Present: return true;
     case Op::Table:
       return Shape::of_table(function.tables[inst.attribute.bits()], function.type(inst.result())).is_uniform();

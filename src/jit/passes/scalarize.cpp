@@ -2,6 +2,7 @@
 // writes that code beside the vector code, and leaves it to remove_dead_code to drop whichever is not used.
 #include <algorithm>
 #include <map>
+#include <optional>
 
 #include "exec/lanes.hpp"
 #include "ir/rewrite.hpp"
@@ -39,7 +40,10 @@ class Scalarizer {
     BlockId current = kNoBlock;
     rewrite(function_, [&](Rewriter& b, Inst& inst) {
       if (std::exchange(current, b.block()) != b.block()) {
-        for (const Value param : params[current]) respell(b, param);
+        for (const Value param : params[current]) {
+          respell(b, param);
+          find_wrapped_lanes(b, param);
+        }
       }
       if (info(inst.op).effect != Effect::Terminates) return translate(b, inst);
       for (Edge& edge : edges[current]) {
@@ -92,16 +96,17 @@ class Scalarizer {
     return true;
   }
 
-  bool is_full(BlockId block, const Inst& access) const {
-    return analysis_.flow.is_full(block) && analysis_.is_uniform(access.args[0]);
-  }
-
   void want(Value value, unsigned lane) {
     if (function_.is_constant(value)) return;
     lane = computed_lane(value, lane);
     if (wanted_[value] >> lane & 1) return;
     wanted_[value] |= 1U << lane;
     pending_.emplace_back(value, lane);
+  }
+
+  void watch(const Shape::Extension& extension) {
+    wrapped_lanes_.try_emplace({extension.source, extension.is_signed});
+    for (unsigned lane = 0; lane < kWarpSize; lane = next_leader(extension.source, lane)) want(extension.source, lane);
   }
 
   void find_wanted_lanes() {
@@ -114,10 +119,8 @@ class Scalarizer {
       for (const Inst& inst : block.insts) {
         if (!is_access(inst)) continue;
         const Value root = parts_.split(inst.args[1]).first;
-        for (unsigned lane = 0; has_layout(root) && lane < kWarpSize; lane = next_leader(root, lane)) {
-          want(root, lane);
-          for (const Shape::Extension& extension : shape(root).extensions) want(extension.source, lane);
-        }
+        for (unsigned lane = 0; has_layout(root) && lane < kWarpSize; lane = next_leader(root, lane)) want(root, lane);
+        if (has_layout(root)) std::ranges::for_each(shape(root).extensions, [&](const auto& each) { watch(each); });
       }
     }
     const std::vector<Definition> defined = definitions(function_);
@@ -188,6 +191,7 @@ class Scalarizer {
     const Value value = inst.result();
     for (const unsigned lane : LanesOf(wanted_[value])) scalars_[key(value, lane)] = copy_for_lane(b, inst, lane);
     if (inst.op != Op::Table || analysis_.is_uniform(value)) respell(b, value);
+    find_wrapped_lanes(b, value);
     return false;
   }
 
@@ -200,26 +204,36 @@ class Scalarizer {
     return space == Space::Shared ? b.shr_s(b.shl(address, 8), 8) : address;
   }
 
-  // A group's address is computed for its leader, which may not be running, and must suit the lanes that are.
-  Value rebase(Rewriter& b, Value predicate, Value root, unsigned leader, Value address) {
-    const auto [known, is_new] = rebased_.try_emplace({b.block(), predicate, root, leader}, address);
-    if (!is_new) return known->second;
-    for (const auto& [source, is_signed, scale, sure_leader] : shape(root).extensions) {
-      Mask group = 0;
-      Table reach{std::vector<uint64_t>(kWarpSize)};
-      for (unsigned lane = 0; lane < kWarpSize; ++lane) {
-        if (shape(root).leader[lane] != leader) continue;
-        group |= 1U << lane;
-        reach.entries[lane] = sign_extend(shape(source).offset[lane] - shape(source).offset[leader], Type::B32);
-      }
-      const Value index = b.add(at(b, source, leader), is_signed ? 0x80000000 : 0);
-      address = b.op(Op::Rebase, {predicate, address, index, b.u64(scale), b.u32(group)},
-                     function_.add_table(std::move(reach)));
-    }
-    return known->second = address;
+  std::array<int32_t, kWarpSize> narrow_distances(Value index) const {
+    std::array<int32_t, kWarpSize> distances;
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) distances[lane] = int32_t(shape(index).distance(lane));
+    return distances;
   }
 
-  std::vector<Value> bases_of(Rewriter& b, const Inst& access, Value root, Layout& layout) {
+  // Where an index is made, so that a loop which only steps the pointer tests nothing but the answer.
+  void find_wrapped_lanes(Rewriter& b, Value index) {
+    for (const bool is_signed : {false, true}) {
+      const auto watched = wrapped_lanes_.find({index, is_signed});
+      if (watched == wrapped_lanes_.end()) continue;
+      const std::array<int32_t, kWarpSize> distances = narrow_distances(index);
+      Value wrapped = b.u32(0);
+      for (unsigned leader = 0; leader < kWarpSize; leader = next_leader(index, leader)) {
+        Mask group = 0;
+        Table reach{std::vector<uint64_t>(kWarpSize)};
+        for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+          if (shape(index).leader[lane] != leader || !distances[lane]) continue;
+          group |= 1U << lane;
+          reach.entries[lane] = uint32_t(distances[lane]);
+        }
+        if (!group) continue;
+        const Value biased = b.add(at(b, index, leader), is_signed ? 0x80000000 : 0);
+        wrapped = b.bit_or(wrapped, b.op(Op::Wrapped, {biased, b.u32(group)}, function_.add_table(std::move(reach))));
+      }
+      watched->second = wrapped;
+    }
+  }
+
+  std::vector<Value> bases_of(Rewriter& b, Value root, Layout& layout) {
     const Space space = layout.access.space;
     std::vector<Value> bases;
     for (unsigned lane = 0; lane < kWarpSize; ++lane) {
@@ -228,11 +242,12 @@ class Scalarizer {
       layout.group[lane] = leader == lane ? bases.size() : layout.group[leader];
       if (leader != lane) continue;
       bases.push_back(b.add(origin(b, space), b.resize(from_origin(b, space, at(b, root, lane)), Type::B64, true)));
-      if (!shape(root).extensions.empty() && !is_full(b.block(), access)) {
-        bases.back() = rebase(b, access.args[0], root, lane, bases.back());
-      }
     }
     layout.bases = bases.size();
+    for (const Shape::Extension& extension : shape(root).extensions) {
+      layout.narrow_indexes.push_back({extension.scale, narrow_distances(extension.source)});
+      bases.push_back(wrapped_lanes_.at({extension.source, extension.is_signed}).value());
+    }
     return bases;
   }
 
@@ -262,8 +277,7 @@ class Scalarizer {
     const auto [root, displacement] = parts_.split(access.args[1]);
     Layout layout{.access = access.attribute.as<Access>()};
     layout.offset.fill(displacement);
-    const std::vector<Value> address =
-        has_layout(root) ? bases_of(b, access, root, layout) : base_and_index(b, root, layout);
+    const std::vector<Value> address = has_layout(root) ? bases_of(b, root, layout) : base_and_index(b, root, layout);
     access.args.insert(access.args.erase(access.args.begin() + 1), address.begin(), address.end());
     access.op = access.op == Op::Load ? Op::LoadLanes : Op::StoreLanes;
     access.attribute = function_.layouts.size();
@@ -276,7 +290,7 @@ class Scalarizer {
   std::vector<Mask> wanted_;
   std::vector<std::pair<Value, unsigned>> pending_;
   std::unordered_map<uint64_t, Value> scalars_;
-  std::map<std::tuple<BlockId, Value, Value, unsigned>, Value> rebased_;
+  std::map<std::pair<Value, bool>, std::optional<Value>> wrapped_lanes_;  // by index, and whether it is signed
 };
 
 }  // namespace

@@ -88,7 +88,6 @@ Shape extended(const ShapeContext& context, const Inst& inst, const Shape& a) {
     result.offset[lane] = a.offset[a.leader[lane]] + distance;
   }
   if (context.possible_ones[inst.args[0]] <= INT32_MAX) return result;
-  if (!context.may_assume_extensions) return careful;
   result.extensions.push_back({inst.args[0], is_signed, 1, careful.leader});
   return result;
 }

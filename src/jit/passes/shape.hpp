@@ -15,7 +15,7 @@ using ir::kWarpSize;
 // running too, so any lane's value can be computed by scalar code.
 struct Shape {
   // An extension of a 32-bit value that is taken not to overflow between the lanes of a group. Where it does, the
-  // lanes beyond are off by scale * 2^32. No valid access has running lanes on both sides, unless memory is that large.
+  // lanes beyond are off by scale * 2^32. Accesses test for that in scalar code, and then go lane by lane.
   struct Extension {
     ir::Value source;
     bool is_signed;
@@ -55,7 +55,6 @@ Shape join(const Shape& a, const Shape& b);
 struct ShapeContext {
   const ir::Function& function;
   std::span<const uint64_t> possible_ones;
-  bool may_assume_extensions;
 };
 
 // Of a lanewise operation's result, or of a Permute's from known lanes.
