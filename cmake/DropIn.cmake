@@ -1,11 +1,12 @@
 include_guard(GLOBAL)
 
-# softwarp_drop_in(NAME MAJOR HEADERS header... [NAMES name...] UNSUPPORTED code)
+# softwarp_drop_in(NAME MAJOR HEADERS header... [NAMES name...] UNSUPPORTED code [UNVERSIONED] [OLD])
 #
 # Makes the target NAMEMAJOR, which builds libNAME.so.MAJOR over our driver, with NVIDIA's symbol version. Each function
-# that the headers declare, and each of NAMES, gets a weak definition that names itself and returns `code`.
+# that the headers declare, and each of NAMES, gets a weak definition that names itself and returns `code`. Only a
+# version that is not OLD gets the link libNAME.so.
 function(softwarp_drop_in name major)
-  cmake_parse_arguments(arg "" "UNSUPPORTED" "HEADERS;NAMES" ${ARGN})
+  cmake_parse_arguments(arg "UNVERSIONED;OLD" "UNSUPPORTED" "HEADERS;NAMES" ${ARGN})
   set(target ${name}${major})
   set(generated ${CMAKE_CURRENT_BINARY_DIR}/${target})
 
@@ -20,23 +21,78 @@ function(softwarp_drop_in name major)
   list(TRANSFORM arg_NAMES REPLACE ".+" "UNWRITTEN(\\0)\n")
   string(JOIN "" definitions ${arg_NAMES})
   file(CONFIGURE OUTPUT ${generated}/unwritten.inc CONTENT "${definitions}")
-  file(CONFIGURE OUTPUT ${generated}/exports.map CONTENT "lib${name}.so.${major} { global: cu*; __cuda*; local: *; };\n")
+  if(NOT arg_UNVERSIONED)
+    set(tag lib${name}.so.${major})
+  endif()
+  file(CONFIGURE OUTPUT ${generated}/exports.map CONTENT "${tag} { global: cu*; __cuda*; nccl*; nvml*; local: *; };\n")
 
   add_library(${target} SHARED ${PROJECT_SOURCE_DIR}/src/cuda/unwritten.cpp)
   target_include_directories(${target} PRIVATE ${generated})
   target_compile_definitions(${target} PRIVATE SOFTWARP_UNSUPPORTED=${arg_UNSUPPORTED})
   target_compile_options(${target} PRIVATE -O1)
   target_link_libraries(${target} PRIVATE softwarp_support)
-  # Both major versions are loaded into one process, so each must bind to its own functions.
+  # Both major versions may be loaded into one process, so each must bind to its own functions.
   target_link_options(${target} PRIVATE LINKER:--version-script=${generated}/exports.map LINKER:-Bsymbolic
                       LINKER:-z,nodelete)
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} CXX_VISIBILITY_PRESET default INSTALL_RPATH $ORIGIN
                                              BUILD_WITH_INSTALL_RPATH ON)
-  # Only the newer version gets the link libNAME.so.
-  if(major EQUAL 13)
+  if(NOT arg_OLD)
     set_target_properties(${target} PROPERTIES SOVERSION ${major})
   else()
     set_target_properties(${target} PROPERTIES SUFFIX .so.${major})
   endif()
   install(TARGETS ${target} LIBRARY DESTINATION lib/softwarp)
+endfunction()
+
+# softwarp_library(NAME MAJORS major... PREFIX prefix HEADERS header... [NAMES name...] UNSUPPORTED code [UNVERSIONED])
+#
+# Makes the sources of the current folder into a drop-in library over cuda/shim. They are compiled once, as the target
+# NAME_routines, for all the MAJORS: the library's own version under CUDA 12, if that differs, and then under CUDA 13.
+function(softwarp_library name)
+  cmake_parse_arguments(arg "UNVERSIONED" "PREFIX;UNSUPPORTED" "MAJORS;HEADERS;NAMES" ${ARGN})
+
+  # arity.inc has the number of each function's parameters, for ENTRY.
+  set(arities "")
+  foreach(header ${arg_HEADERS})
+    file(READ ${header} text)
+    string(REGEX REPLACE "/\\*[^*]*\\*+([^/*][^*]*\\*+)*/|//[^\n]*|[][]" "" text "${text}")
+    string(REPLACE ";" "@" text "${text}")
+    string(REGEX MATCHALL "[ \n*]${arg_PREFIX}[A-Z][A-Za-z0-9_]*[ \n]*\\([^()]*\\)[ \n]*@" declarations "${text}")
+    foreach(declaration ${declarations})
+      string(REGEX MATCH "[A-Za-z0-9_]+" function "${declaration}")
+      string(REGEX MATCHALL "[(,][ \n]*[A-Za-z_]" parameters "${declaration}")
+      list(LENGTH parameters count)
+      if(NOT DEFINED seen_${function})
+        set(seen_${function} ON)
+        list(APPEND arg_NAMES ${function})
+        string(APPEND arities "#define EACH_OF_${function} EACH_${count}\n")
+      endif()
+    endforeach()
+  endforeach()
+  file(CONFIGURE OUTPUT arity.inc CONTENT "${arities}")
+
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  add_library(${name}_routines OBJECT ${sources})
+  target_include_directories(${name}_routines PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+  target_compile_options(${name}_routines PRIVATE -O1 -Wno-deprecated-declarations)
+  target_link_libraries(${name}_routines PRIVATE softwarp_shim ${name}_headers)
+  set_target_properties(${name}_routines PROPERTIES CXX_VISIBILITY_PRESET default)
+
+  list(GET arg_MAJORS -1 newest)
+  foreach(major ${arg_MAJORS})
+    set(options "")
+    set(cuda 13)
+    if(NOT major EQUAL newest)
+      set(options OLD)
+      set(cuda 12)
+    endif()
+    if(arg_UNVERSIONED)
+      list(APPEND options UNVERSIONED)
+    endif()
+    softwarp_drop_in(${name} ${major} NAMES ${arg_NAMES} UNSUPPORTED ${arg_UNSUPPORTED} ${options})
+    target_sources(${name}${major} PRIVATE ${PROJECT_SOURCE_DIR}/src/cuda/version.cpp)
+    target_compile_definitions(${name}${major} PRIVATE SOFTWARP_MAJOR=${major} SOFTWARP_CUDA_MAJOR=${cuda})
+    target_link_libraries(${name}${major} PRIVATE ${name}_routines softwarp_shim softwarp_driver)
+    target_link_options(${name}${major} PRIVATE LINKER:--gc-sections)
+  endforeach()
 endfunction()

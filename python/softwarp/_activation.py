@@ -9,6 +9,7 @@ import _softwarp_hooks
 
 DRIVER = "libcuda.so.1"
 _NOT_INITIALIZED = 3
+_ON_DEMAND = ("libcublas", "libcufft", "libcurand", "libcusolver", "libcusparse", "libnccl", "libnvidia-ml")
 
 
 def find_command() -> Path:
@@ -80,5 +81,9 @@ def activate(**settings: str | float | bool) -> None:
     # `dlsym` asks for, come from the first to be loaded, so the order is that of `softwarp run`.
     for library in map(Path, os.environ["LD_PRELOAD"].split(":")):
         if library.parent.resolve() == folder.resolve():
+            ctypes.CDLL(str(library), os.RTLD_GLOBAL)
+    # A running process cannot take on the auditor that loads the others on demand. The newer version comes first.
+    for library in sorted(folder.glob("lib*.so.*"), reverse=True):
+        if library.name.startswith(_ON_DEMAND):
             ctypes.CDLL(str(library), os.RTLD_GLOBAL)
     _softwarp_hooks.install()

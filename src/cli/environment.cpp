@@ -9,6 +9,7 @@
 #include <filesystem>
 
 #include "cli/text.hpp"
+#include "support/drop_ins.hpp"
 #include "support/error.hpp"
 #include "support/settings.hpp"
 
@@ -87,6 +88,10 @@ void enter_softwarp_environment() {
   if (const fs::path wrapper = folder / "libsoftwarp_nvrtc.so"; fs::exists(wrapper))
     libraries += ":" + wrapper.native();
   add_to_list("LD_PRELOAD", libraries, ':', Place::Last);
+  if (const fs::path auditor = folder / "libsoftwarp_loader.so"; fs::exists(auditor)) {
+    add_to_list("LD_AUDIT", auditor, ':', Place::Last);
+    add_to_list("GLIBC_TUNABLES", fmt::format("{}{}", kStaticTlsTunable, kStaticTlsBytes), ':', Place::First);
+  }
   add_to_list("LD_LIBRARY_PATH", folder, ':', Place::First);
   // A wheel cannot hold links, so it has linker scripts in a folder of their own.
   add_to_list("LIBRARY_PATH", fs::exists(folder / "link") ? folder / "link" : folder, ':', Place::First);

@@ -6,10 +6,8 @@
 // Where Softwarp is installed, and how other programs are started on it.
 namespace softwarp::cli {
 
-// Each after those that it needs.
-constexpr const char* kDropInLibraries[] = {"libcuda.so.1",      "libcudart.so.13",   "libcudart.so.12",
-                                            "libcublasLt.so.13", "libcublasLt.so.12", "libcublas.so.13",
-                                            "libcublas.so.12"};
+// Those that are preloaded, each after those that it needs. A process loads the others only if it asks for them.
+constexpr const char* kDropInLibraries[] = {"libcuda.so.1", "libcudart.so.13", "libcudart.so.12"};
 
 // The folder of the drop-in libraries: lib/softwarp, beside the folder of this executable.
 std::string library_folder();

@@ -15,6 +15,11 @@ struct Parameter<0, Result(First, Rest...)> : std::type_identity<First> {};
 template <size_t index, typename Result, typename First, typename... Rest>
 struct Parameter<index, Result(First, Rest...)> : Parameter<index - 1, Result(Rest...)> {};
 
+template <typename Function>
+struct Result;
+template <typename Type, typename... Parameters>
+struct Result<Type(Parameters...)> : std::type_identity<Type> {};
+
 }  // namespace softwarp
 
 #define PARAMETER(name, index) softwarp::Parameter<index, decltype(name)>::type argument##index
@@ -39,3 +44,17 @@ struct Parameter<index, Result(First, Rest...)> : Parameter<index - 1, Result(Re
 #define EACH_16(F, name) EACH_15(F, name), F(name, 15)
 #define EACH_17(F, name) EACH_16(F, name), F(name, 16)
 #define EACH_18(F, name) EACH_17(F, name), F(name, 17)
+#define EACH_19(F, name) EACH_18(F, name), F(name, 18)
+#define EACH_20(F, name) EACH_19(F, name), F(name, 19)
+#define EACH_21(F, name) EACH_20(F, name), F(name, 20)
+#define EACH_22(F, name) EACH_21(F, name), F(name, 21)
+#define EACH_23(F, name) EACH_22(F, name), F(name, 22)
+#define EACH_24(F, name) EACH_23(F, name), F(name, 23)
+#define EACH_25(F, name) EACH_24(F, name), F(name, 24)
+#define EACH_26(F, name) EACH_25(F, name), F(name, 25)
+#define EACH_27(F, name) EACH_26(F, name), F(name, 26)
+#define EACH_28(F, name) EACH_27(F, name), F(name, 27)
+#define EACH_29(F, name) EACH_28(F, name), F(name, 28)
+#define EACH_30(F, name) EACH_29(F, name), F(name, 29)
+#define EACH_31(F, name) EACH_30(F, name), F(name, 30)
+#define EACH_32(F, name) EACH_31(F, name), F(name, 31)

@@ -1,4 +1,4 @@
-// `softwarp run` preloads every library, in both versions, into every process.
+// A process may load both versions of a library, and may never use what it links.
 #include <dlfcn.h>
 
 #include "fixture.hpp"

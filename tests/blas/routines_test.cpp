@@ -211,11 +211,12 @@ TEST_F(Blas, CopiesWithStrides) {
 TEST_F(Blas, UnwrittenCallsNameThemselvesOnceOnSoftwarp) {
   testing::internal::CaptureStderr();
   for (int i = 0; i < 2; ++i) {
-    EXPECT_EQ(cublasZrotg(handle, nullptr, nullptr, nullptr, nullptr), CUBLAS_STATUS_NOT_SUPPORTED);
+    EXPECT_EQ(cublasLoggerConfigure(0, 0, 0, nullptr), CUBLAS_STATUS_NOT_SUPPORTED);
     EXPECT_EQ(cudaGraphicsUnregisterResource(nullptr), cudaErrorNotSupported);
   }
-  EXPECT_EQ(testing::internal::GetCapturedStderr(),
-            "softwarp: cublasZrotg_v2 is not supported\nsoftwarp: cudaGraphicsUnregisterResource is not supported\n");
+  EXPECT_EQ(
+      testing::internal::GetCapturedStderr(),
+      "softwarp: cublasLoggerConfigure is not supported\nsoftwarp: cudaGraphicsUnregisterResource is not supported\n");
   EXPECT_EQ(cudaGetLastError(), cudaErrorNotSupported);
   EXPECT_STREQ(cublasGetStatusName(CUBLAS_STATUS_NOT_SUPPORTED), "CUBLAS_STATUS_NOT_SUPPORTED");
 }

@@ -1,26 +1,5 @@
 include(DropIn)
 
-find_path(SOFTWARP_OPENBLAS_INCLUDE openblas_config.h PATH_SUFFIXES openblas REQUIRED)
-
-# The routines are the same in both major versions, so they are compiled once.
-file(GLOB routines CONFIGURE_DEPENDS *.cpp)
-list(FILTER routines EXCLUDE REGEX about.cpp)
-add_library(cublas_routines OBJECT ${routines})
-target_include_directories(cublas_routines SYSTEM PRIVATE ${SOFTWARP_OPENBLAS_INCLUDE})
-target_compile_options(cublas_routines PRIVATE -O1)
-target_link_libraries(cublas_routines PRIVATE cublas_headers softwarp_support)
-set_target_properties(cublas_routines PROPERTIES CXX_VISIBILITY_PRESET default)
-set_source_files_properties(elements.cpp PROPERTIES COMPILE_OPTIONS -O3)
-
 set(include ${SOFTWARP_CUBLAS_INCLUDE})
-foreach(major 12 13)
-  softwarp_drop_in(cublas ${major} HEADERS ${include}/cublas_api.h ${include}/cublas.h ${include}/cublasXt.h UNSUPPORTED 15)
-  softwarp_drop_in(cublasLt ${major} HEADERS ${include}/cublasLt.h UNSUPPORTED 15)
-  foreach(target cublas${major} cublasLt${major})
-    target_sources(${target} PRIVATE about.cpp)
-    target_compile_definitions(${target} PRIVATE SOFTWARP_BLAS_MAJOR=${major})
-    target_link_libraries(${target} PRIVATE cublas_headers)
-  endforeach()
-  target_compile_definitions(cublasLt${major} PRIVATE SOFTWARP_BLAS_LT)
-  target_link_libraries(cublas${major} PRIVATE cublas_routines softwarp_driver ${CMAKE_DL_LIBS})
-endforeach()
+softwarp_library(cublas MAJORS 12 13 PREFIX cublas UNSUPPORTED 15
+                 HEADERS ${include}/cublas_api.h ${include}/cublas.h ${include}/cublasXt.h)

@@ -1,95 +1,74 @@
-// What every routine shares: the handle, refusals, and the way in.
+// What every routine of cuBLAS shares: the handle, and the ways to define a routine for several types.
 #pragma once
 
-#include <cublas_v2.h>
-#include <cuda.h>
+#include <utility>
 
-#include <bit>
-#include <complex>
-#include <string>
-#include <string_view>
-#include <type_traits>
+#include "arity.inc"
+#include "shim/blas_options.hpp"
+#include "shim/openblas.hpp"
+#include "shim/scalar.hpp"
 
-#include "../signature.hpp"
-
-struct cublasContext {
-  CUcontext context = nullptr;
-  CUstream stream = nullptr;
-  cublasPointerMode_t pointer_mode = CUBLAS_POINTER_MODE_HOST;
-
-  // These only permit less exact or faster methods, so they are kept to be read back.
-  cublasAtomicsMode_t atomics_mode = CUBLAS_ATOMICS_NOT_ALLOWED;
+struct cublasContext : softwarp::shim::Handle {
   cublasMath_t math_mode = CUBLAS_DEFAULT_MATH;
+
+  // These only permit other methods, so they are kept to be read back.
+  cublasAtomicsMode_t atomics_mode = CUBLAS_ATOMICS_NOT_ALLOWED;
   int sm_count_target = 0;
 };
 
 namespace softwarp::blas {
 
-using Handle = cublasContext;
+using namespace shim;
 
-// Thrown by the checks below and caught by the entry point, which reports the reason, if any.
-struct Refusal {
-  cublasStatus_t status;
-  std::string reason;
-};
+using Operation = cublasOperation_t;
+using Fill = cublasFillMode_t;
 
-void require(bool legal, std::string_view argument);
-void check(CUresult result, cublasStatus_t status = CUBLAS_STATUS_EXECUTION_FAILED);
-cublasStatus_t status_of_exception(const char* routine);
+// How a symmetric or triangular matrix is kept.
+enum class Storage : uint8_t { Full, Band, Packed };
 
-// Whether cublasCreate made `handle` and cublasDestroy has not had it.
-bool is_live(const Handle* handle);
+// Checked. `bands` counts the diagonals beside the main one.
+Shape triangle_shape(Storage storage, int n, int bands, int ld);
+// Of a matrix that has this many rows and columns after an operation. Checked.
+Shape shape_before(char operation, int rows, int columns, int ld, std::string_view ld_name);
+inline void require_increments(int first, int second = 1) { require(first != 0 && second != 0, "an increment"); }
 
-// Makes sure that some context is current, and returns it.
-CUcontext initialize_context(CUcontext fallback = nullptr);
+cublasStatus_t refuse_wide(const char* routine);
 
-template <typename Body>
-cublasStatus_t enter(const char* routine, const Body& body) noexcept {
-  try {
-    body();
-    return CUBLAS_STATUS_SUCCESS;
-  } catch (...) {
-    return status_of_exception(routine);
-  }
+template <typename Narrow, typename Wide>
+bool fits(Wide value) {
+  if constexpr (std::is_same_v<Narrow, int>) return std::in_range<int>(value);
+  return true;
 }
 
-// Routines see cuBLAS's complex types as the standard ones, which have the same layout.
-template <typename T>
-struct Standard : std::type_identity<T> {};
-template <>
-struct Standard<cuComplex> : std::type_identity<std::complex<float>> {};
-template <>
-struct Standard<cuDoubleComplex> : std::type_identity<std::complex<double>> {};
-template <typename T>
-struct Standard<const T> : std::type_identity<const typename Standard<T>::type> {};
-template <typename T>
-struct Standard<T*> : std::type_identity<typename Standard<T>::type*> {};
-
-template <typename Body, typename... Args>
-cublasStatus_t enter_with_handle(const char* routine, Body body, Handle* handle, Args... args) noexcept {
-  if (!is_live(handle)) return CUBLAS_STATUS_NOT_INITIALIZED;
-  return enter(routine, [&] {
-    initialize_context(handle->context);
-    body(*handle, std::bit_cast<typename Standard<Args>::type>(args)...);
-  });
+template <typename... Narrow, typename... Wide>
+cublasStatus_t call_narrowed(const char* name, cublasStatus_t (*routine)(Narrow...), Wide... arguments) {
+  if (!(fits<Narrow>(arguments) && ...)) return refuse_wide(name);
+  return routine(static_cast<Narrow>(arguments)...);
 }
 
 }  // namespace softwarp::blas
 
-// Defines a routine that takes a handle, by a function or template that takes a reference to it.
-#define ROUTINE(name, count, ...)                                                        \
-  cublasStatus_t name(EACH_##count(PARAMETER, name)) {                                   \
-    const auto body = [](auto&&... args) { __VA_ARGS__(args...); };                      \
-    return softwarp::blas::enter_with_handle(#name, body, EACH_##count(ARGUMENT, name)); \
+// Defines a routine and its form with 64-bit sizes.
+#define ROUTINE(name, ...)                                                                   \
+  ENTRY(name, __VA_ARGS__)                                                                   \
+  cublasStatus_t name##_64(EACH_OF_##name(PARAMETER, name##_64)) {                           \
+    return softwarp::blas::call_narrowed(#name "_64", name, EACH_OF_##name(ARGUMENT, name)); \
   }
 
 // These define it for single and double precision.
-#define REAL_ROUTINES(name, count, function) \
-  ROUTINE(cublasS##name, count, function)    \
-  ROUTINE(cublasD##name, count, function)
-#define COMPLEX_ROUTINES(name, count, function) \
-  ROUTINE(cublasC##name, count, function)       \
-  ROUTINE(cublasZ##name, count, function)
-#define ROUTINES(name, count, function) \
-  REAL_ROUTINES(name, count, function)  \
-  COMPLEX_ROUTINES(name, count, function)
+#define REAL_ROUTINES(name, ...)      \
+  ROUTINE(cublasS##name, __VA_ARGS__) \
+  ROUTINE(cublasD##name, __VA_ARGS__)
+#define COMPLEX_ROUTINES(name, ...)   \
+  ROUTINE(cublasC##name, __VA_ARGS__) \
+  ROUTINE(cublasZ##name, __VA_ARGS__)
+#define ROUTINES(name, ...)        \
+  REAL_ROUTINES(name, __VA_ARGS__) \
+  COMPLEX_ROUTINES(name, __VA_ARGS__)
+
+// For those that have no 64-bit form.
+#define ENTRIES(name, function)  \
+  ENTRY(cublasS##name, function) \
+  ENTRY(cublasD##name, function) \
+  ENTRY(cublasC##name, function) \
+  ENTRY(cublasZ##name, function)

@@ -1,17 +1,13 @@
 // The GEMM family. Every call becomes one batch of products; narrow types are widened for OpenBLAS.
 #include <algorithm>
-#include <vector>
 
-#include "arguments.hpp"
-#include "openblas.hpp"
+#include "api.hpp"
+#include "shim/product.hpp"
 #include "support/error.hpp"
-#include "work.hpp"
 
 using namespace softwarp::blas;
 
 namespace {
-
-using Operation = cublasOperation_t;
 
 // The matrices of one side of a batch.
 struct Operand {
@@ -19,220 +15,210 @@ struct Operand {
   cudaDataType type;
   int ld;
   long long stride = 0;
-  bool indirect = false;  // `pointer` leads to an array of pointers on the device
-  int rows = 0;
-  int columns = 0;
+  bool is_list = false;
 
-  Series<std::byte> matrices() const {
-    if (indirect) return static_cast<std::byte* const*>(pointer);
-    return {static_cast<std::byte*>(const_cast<void*>(pointer)), stride * static_cast<int64_t>(element_bytes(type))};
-  }
-
-  std::byte* column(int matrix, size_t index) const { return matrices()[matrix] + index * ld * element_bytes(type); }
-
-  void set_shape(int height, int width, CBLAS_TRANSPOSE operation, std::string_view ld_name) {
-    rows = operation == CblasNoTrans ? height : width;
-    columns = operation == CblasNoTrans ? width : height;
-    require_leading(ld, rows, ld_name);
-  }
-
-  void require_reachable(const Handle& handle, int count, std::string_view name) const {
-    matrices().require_reachable(handle, count, matrix_span(rows, columns, ld) * element_bytes(type), name);
-  }
+  Place place(int count) const { return {element_bytes(type), pointer, count, stride, is_list}; }
 };
 
-// An operand's matrix as elements of type T: in place if it has that type, and otherwise a copy.
-template <typename T>
-class Widened {
- public:
-  explicit Widened(const Operand& operand) : operand_(operand), in_place_(operand.type == kTypeOf<T>) {}
-
-  int ld() const { return in_place_ ? operand_.ld : std::max(operand_.rows, 1); }
-
-  T* load(int matrix, bool wanted) {
-    if (in_place_) return reinterpret_cast<T*>(operand_.column(matrix, 0));
-    const size_t rows = operand_.rows;
-    copy_.resize(rows * operand_.columns);
-    for (int j = 0; wanted && j < operand_.columns; ++j) {
-      widen(operand_.type, operand_.column(matrix, j), rows, copy_.data() + j * rows);
-    }
-    return copy_.data();
-  }
-
-  void store(int matrix) const {
-    const size_t rows = operand_.rows;
-    for (int j = 0; !in_place_ && j < operand_.columns; ++j) {
-      narrow(operand_.type, copy_.data() + j * rows, rows, operand_.column(matrix, j));
-    }
-  }
-
- private:
-  const Operand& operand_;
-  bool in_place_;
-  std::vector<T> copy_;
+struct Precision {
+  cudaDataType sums;  // and of alpha and beta
+  bool allows_tf32 = false;
 };
 
-struct Batch {
-  CBLAS_TRANSPOSE a_operation;
-  CBLAS_TRANSPOSE b_operation;
-  int k;
-  Operand a;
-  Operand b;
-  Operand c;
-  int count;
-
-  template <typename T>
-  void multiply(T alpha, T beta) const {
-    Widened<T> left(a);
-    Widened<T> right(b);
-    Widened<T> result(c);
-    const int depth = alpha == T{} ? 0 : k;
-    for (int i = 0; i < count; ++i) {
-      CBLAS(T, gemm)(CblasColMajor, a_operation, b_operation, c.rows, c.columns, depth, pass(alpha),
-                     depth == 0 ? nullptr : left.load(i, true), left.ld(), depth == 0 ? nullptr : right.load(i, true),
-                     right.ld(), pass(beta), result.load(i, beta != T{}), result.ld());
-      result.store(i);
-    }
-  }
-
-  // T is the type to calculate in.
-  template <typename T>
-  void start(const Handle& handle, const void* alpha_pointer, const void* beta_pointer, cudaDataType scalar) const {
-    const Scalar<T> alpha(handle, alpha_pointer, scalar, "alpha");
-    const Scalar<T> beta(handle, beta_pointer, scalar, "beta");
-    if (k > 0 && !alpha.known_to_be_zero()) {
-      a.require_reachable(handle, count, "A");
-      b.require_reachable(handle, count, "B");
-    }
-    c.require_reachable(handle, count, "C");
-    enqueue(handle, [*this, alpha, beta] { multiply(alpha.get(), beta.get()); });
-  }
-};
-
-// The type of alpha and beta. The modes that allow less precision get the full one.
-cudaDataType scalar_type(cublasComputeType_t compute, cudaDataType result) {
-  switch (compute) {
-    case CUBLAS_COMPUTE_16F:
-    case CUBLAS_COMPUTE_16F_PEDANTIC: return CUDA_R_16F;
-    case CUBLAS_COMPUTE_32F:
-    case CUBLAS_COMPUTE_32F_PEDANTIC:
-    case CUBLAS_COMPUTE_32F_FAST_16F:
-    case CUBLAS_COMPUTE_32F_FAST_16BF:
-    case CUBLAS_COMPUTE_32F_FAST_TF32:
-    case CUBLAS_COMPUTE_32F_EMULATED_16BFX9: return result == CUDA_C_32F ? CUDA_C_32F : CUDA_R_32F;
-    case CUBLAS_COMPUTE_64F:
-    case CUBLAS_COMPUTE_64F_PEDANTIC: return result == CUDA_C_64F ? CUDA_C_64F : CUDA_R_64F;
-    case CUBLAS_COMPUTE_32I:
-    case CUBLAS_COMPUTE_32I_PEDANTIC: return CUDA_R_32I;
-    default: return static_cast<cudaDataType>(compute);  // C programs written before CUDA 11 pass the type itself
-  }
+Precision precision_of(cublasComputeType_t compute, cudaDataType result,
+                       cublasGemmAlgo_t algorithm = CUBLAS_GEMM_DEFAULT) {
+  const bool is_plain = algorithm >= CUBLAS_GEMM_DEFAULT && algorithm <= CUBLAS_GEMM_ALGO23;
+  const bool is_tensor = algorithm >= CUBLAS_GEMM_DEFAULT_TENSOR_OP && algorithm <= CUBLAS_GEMM_ALGO15_TENSOR_OP;
+  require(is_plain || is_tensor || algorithm == CUBLAS_GEMM_AUTOTUNE, "algo");
+  return {sum_type(compute, result), allows_tf32(compute)};
 }
 
 constexpr struct {
-  cudaDataType scalar, input, output;
+  cudaDataType sums, input, output;
 } kCombinations[] = {
     {CUDA_R_16F, CUDA_R_16F, CUDA_R_16F},   {CUDA_R_32F, CUDA_R_16F, CUDA_R_16F},  {CUDA_R_32F, CUDA_R_16F, CUDA_R_32F},
     {CUDA_R_32F, CUDA_R_16BF, CUDA_R_16BF}, {CUDA_R_32F, CUDA_R_16BF, CUDA_R_32F}, {CUDA_R_32F, CUDA_R_8I, CUDA_R_32F},
     {CUDA_R_32F, CUDA_R_32F, CUDA_R_32F},   {CUDA_R_64F, CUDA_R_64F, CUDA_R_64F},  {CUDA_R_32I, CUDA_R_8I, CUDA_R_32I},
-    {CUDA_C_32F, CUDA_C_32F, CUDA_C_32F},   {CUDA_C_64F, CUDA_C_64F, CUDA_C_64F},
+    {CUDA_C_32F, CUDA_C_32F, CUDA_C_32F},   {CUDA_C_64F, CUDA_C_64F, CUDA_C_64F},  {CUDA_C_32F, CUDA_C_8I, CUDA_C_32F},
 };
 
-void require_supported(cudaDataType scalar, const Operand& a, const Operand& b, const Operand& c) {
+void require_supported(cudaDataType sums, const Operand& a, const Operand& b, const Operand& c) {
   const auto matches = [&](const auto& row) {
-    return row.scalar == scalar && row.input == a.type && row.input == b.type && row.output == c.type;
+    return row.sums == sums && row.input == a.type && row.input == b.type && row.output == c.type;
   };
   if (std::none_of(std::begin(kCombinations), std::end(kCombinations), matches)) {
-    throw Refusal{CUBLAS_STATUS_NOT_SUPPORTED,
-                  fmt::format("data types {}, {} and {} with scalars of type {} are not supported", +a.type, +b.type,
-                              +c.type, +scalar)};
+    unsupported(fmt::format("the combination of data types {}, {} and {} with scalars of type {}", +a.type, +b.type,
+                            +c.type, +sums));
   }
-  if (scalar == CUDA_R_32I && (a.ld % 4 != 0 || b.ld % 4 != 0)) {
-    throw Refusal{CUBLAS_STATUS_NOT_SUPPORTED, "for an integer product, lda and ldb must be multiples of 4"};
+  const auto is_aligned = [](const Operand& x) {
+    return x.ld % 4 == 0 && reinterpret_cast<uintptr_t>(x.pointer) % 4 == 0;
+  };
+  if (sums == CUDA_R_32I && !(is_aligned(a) && is_aligned(b))) {
+    refuse(CUBLAS_STATUS_NOT_SUPPORTED, "for an integer product, A, B, lda and ldb must be multiples of 4");
   }
 }
 
-void gemm(const Handle& handle, Operation a_operation, Operation b_operation, int m, int n, int k, const void* alpha,
-          const void* beta, cudaDataType scalar, Operand a, Operand b, Operand c, int count) {
-  Batch batch{to_cblas(a_operation, "transa"), to_cblas(b_operation, "transb"), k, a, b, c, count};
-  require(m >= 0 && n >= 0 && k >= 0, "a dimension");
+template <typename T>
+void submit_batch(const Handle& handle, const Product& product, const void* alpha_pointer, const void* beta_pointer,
+                  const Place& a, const Place& b, const Place& c, cudaDataType c_type, const Shape& c_shape) {
+  Work work(handle);
+  const Scalar<T> alpha(work, "alpha", alpha_pointer, product.sums);
+  const Scalar<T> beta(work, "beta", beta_pointer, product.sums);
+  alpha.multiplies(work, "A", a, product.a.shape);
+  alpha.multiplies(work, "B", b, product.b.shape);
+  beta.scales(work, "C", c, c_shape);
+  work.submit([=] {
+    const bool has_operands = alpha.get() != T{} && product.depth() > 0;
+    for (int i = 0; i < c.count; ++i) {
+      Widened<T> result(c_type, c.at(i), c_shape, beta.get() == T{} ? Widened<T>::kBlank : Widened<T>::kLoaded);
+      product.add(alpha.get(), has_operands ? a.at(i) : nullptr, has_operands ? b.at(i) : nullptr, beta.get(),
+                  result.data(), result.ld());
+      result.store();
+    }
+  });
+}
+
+void gemm(const cublasContext& handle, Operation transa, Operation transb, int m, int n, int k, const void* alpha,
+          const void* beta, Precision precision, const Operand& a, const Operand& b, const Operand& c, int count) {
+  const char a_operation = letter(transa, "transa");
+  const char b_operation = letter(transb, "transb");
   require(count >= 0, "batchCount");
-  batch.a.set_shape(m, k, batch.a_operation, "lda");
-  batch.b.set_shape(k, n, batch.b_operation, "ldb");
-  batch.c.set_shape(m, n, CblasNoTrans, "ldc");
+  const int math = handle.math_mode & ~CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
+  const Product product{{a_operation, a.type, shape_before(a_operation, m, k, a.ld, "lda")},
+                        {b_operation, b.type, shape_before(b_operation, k, n, b.ld, "ldb")},
+                        precision.sums,
+                        precision.allows_tf32 || math == CUBLAS_TF32_TENSOR_OP_MATH};
+  const Shape c_shape = shape_before('N', m, n, c.ld, "ldc");
   if (m == 0 || n == 0 || count == 0) return;
-  require_supported(scalar, a, b, c);
-  switch (scalar) {
-    case CUDA_R_32I:  // doubles hold every sum of products of int8 exactly
-    case CUDA_R_64F: return batch.start<double>(handle, alpha, beta, scalar);
-    case CUDA_C_32F: return batch.start<std::complex<float>>(handle, alpha, beta, scalar);
-    case CUDA_C_64F: return batch.start<std::complex<double>>(handle, alpha, beta, scalar);
-    default: return batch.start<float>(handle, alpha, beta, scalar);
-  }
+  require_supported(precision.sums, a, b, c);
+  Place left = a.place(count);
+  Place right = b.place(count);
+  // cuBLAS cannot see the pointers of a list, and takes them to be as well aligned as the sizes are.
+  if (a.is_list && left.element_bytes == 2 && (m | n | k | a.ld | b.ld | c.ld) % 8 == 0)
+    left.alignment = right.alignment = 16;
+  with_arithmetic_type(precision.sums, [&]<typename T>(T) {
+    submit_batch<T>(handle, product, alpha, beta, left, right, c.place(count), c.type, c_shape);
+  });
 }
 
 // Matrix is T for one product and a pointer to T for a batch.
 template <typename T, typename Matrix, typename Result>
-void typed_gemm(const Handle& handle, Operation a_operation, Operation b_operation, int m, int n, int k, const T* alpha,
+void typed_gemm(const cublasContext& handle, Operation transa, Operation transb, int m, int n, int k, const T* alpha,
                 Matrix* a, int lda, Matrix* b, int ldb, const T* beta, Result* c, int ldc, int count = 1) {
   constexpr cudaDataType type = kTypeOf<T>;
-  constexpr bool indirect = std::is_pointer_v<Matrix>;
-  gemm(handle, a_operation, b_operation, m, n, k, alpha, beta, type, {a, type, lda, 0, indirect},
-       {b, type, ldb, 0, indirect}, {c, type, ldc, 0, indirect}, count);
+  constexpr bool is_list = std::is_pointer_v<Matrix>;
+  gemm(handle, transa, transb, m, n, k, alpha, beta, {type}, {a, type, lda, 0, is_list}, {b, type, ldb, 0, is_list},
+       {c, type, ldc, 0, is_list}, count);
 }
 
 template <typename T>
-void strided_gemm(const Handle& handle, Operation a_operation, Operation b_operation, int m, int n, int k,
-                  const T* alpha, const T* a, int lda, long long a_stride, const T* b, int ldb, long long b_stride,
-                  const T* beta, T* c, int ldc, long long c_stride, int count) {
+void strided_gemm(const cublasContext& handle, Operation transa, Operation transb, int m, int n, int k, const T* alpha,
+                  const T* a, int lda, long long a_stride, const T* b, int ldb, long long b_stride, const T* beta, T* c,
+                  int ldc, long long c_stride, int count) {
   constexpr cudaDataType type = kTypeOf<T>;
-  gemm(handle, a_operation, b_operation, m, n, k, alpha, beta, type, {a, type, lda, a_stride}, {b, type, ldb, b_stride},
+  gemm(handle, transa, transb, m, n, k, alpha, beta, {type}, {a, type, lda, a_stride}, {b, type, ldb, b_stride},
        {c, type, ldc, c_stride}, count);
 }
 
-void sgemm_ex(const Handle& handle, Operation a_operation, Operation b_operation, int m, int n, int k,
-              const float* alpha, const void* a, cudaDataType a_type, int lda, const void* b, cudaDataType b_type,
-              int ldb, const float* beta, void* c, cudaDataType c_type, int ldc) {
-  gemm(handle, a_operation, b_operation, m, n, k, alpha, beta, CUDA_R_32F, {a, a_type, lda}, {b, b_type, ldb},
-       {c, c_type, ldc}, 1);
+template <typename T>
+void mixed_gemm(const cublasContext& handle, Operation transa, Operation transb, int m, int n, int k, const T* alpha,
+                const void* a, cudaDataType a_type, int lda, const void* b, cudaDataType b_type, int ldb, const T* beta,
+                void* c, cudaDataType c_type, int ldc) {
+  gemm(handle, transa, transb, m, n, k, alpha, beta, {kTypeOf<T>}, {a, a_type, lda}, {b, b_type, ldb}, {c, c_type, ldc},
+       1);
+}
+
+void any_strided_gemm(const cublasContext& handle, Operation transa, Operation transb, int m, int n, int k,
+                      const void* alpha, const void* a, cudaDataType a_type, int lda, long long a_stride, const void* b,
+                      cudaDataType b_type, int ldb, long long b_stride, const void* beta, void* c, cudaDataType c_type,
+                      int ldc, long long c_stride, int count, cublasComputeType_t compute, cublasGemmAlgo_t algorithm) {
+  gemm(handle, transa, transb, m, n, k, alpha, beta, precision_of(compute, c_type, algorithm),
+       {a, a_type, lda, a_stride}, {b, b_type, ldb, b_stride}, {c, c_type, ldc, c_stride}, count);
+}
+
+void any_gemm(const cublasContext& handle, Operation transa, Operation transb, int m, int n, int k, const void* alpha,
+              const void* a, cudaDataType a_type, int lda, const void* b, cudaDataType b_type, int ldb,
+              const void* beta, void* c, cudaDataType c_type, int ldc, cublasComputeType_t compute,
+              cublasGemmAlgo_t algorithm) {
+  gemm(handle, transa, transb, m, n, k, alpha, beta, precision_of(compute, c_type, algorithm), {a, a_type, lda},
+       {b, b_type, ldb}, {c, c_type, ldc}, 1);
+}
+
+void any_listed_gemm(const cublasContext& handle, Operation transa, Operation transb, int m, int n, int k,
+                     const void* alpha, const void* const* a, cudaDataType a_type, int lda, const void* const* b,
+                     cudaDataType b_type, int ldb, const void* beta, void* const* c, cudaDataType c_type, int ldc,
+                     int count, cublasComputeType_t compute, cublasGemmAlgo_t algorithm) {
+  gemm(handle, transa, transb, m, n, k, alpha, beta, precision_of(compute, c_type, algorithm),
+       {a, a_type, lda, 0, true}, {b, b_type, ldb, 0, true}, {c, c_type, ldc, 0, true}, count);
+}
+
+// Each group is a batch of its own. All arrays but those of matrices are on the host.
+template <typename Size>
+void any_grouped_gemm(const cublasContext& handle, const Operation* transa, const Operation* transb, const Size* m,
+                      const Size* n, const Size* k, const void* alpha, const void* const* a, cudaDataType a_type,
+                      const Size* lda, const void* const* b, cudaDataType b_type, const Size* ldb, const void* beta,
+                      void* const* c, cudaDataType c_type, const Size* ldc, Size groups, const Size* counts,
+                      cublasComputeType_t compute) {
+  require(groups >= 0, "group_count");
+  if (handle.has_scalars_on_device) unsupported("a grouped product with scalars on the device");
+  if (groups == 0) return;
+  for (const void* array :
+       std::initializer_list<const void*>{transa, transb, m, n, k, alpha, beta, lda, ldb, ldc, counts}) {
+    require_on_host(array, "an array that describes the groups");
+  }
+  const size_t scalar_bytes = element_bytes(sum_type(compute, c_type));
+  for (Size i = 0, first = 0; i < groups; first += counts[i++]) {
+    for (const Size* sizes : {m, n, k, lda, ldb, ldc, counts}) require(std::in_range<int>(sizes[i]), "a size");
+    any_listed_gemm(handle, transa[i], transb[i], m[i], n[i], k[i], static_cast<const char*>(alpha) + i * scalar_bytes,
+                    a + first, a_type, lda[i], b + first, b_type, ldb[i],
+                    static_cast<const char*>(beta) + i * scalar_bytes, c + first, c_type, ldc[i], counts[i], compute,
+                    CUBLAS_GEMM_DEFAULT);
+  }
+}
+
+template <typename T, typename Size>
+void grouped_gemm(const cublasContext& handle, const Operation* transa, const Operation* transb, const Size* m,
+                  const Size* n, const Size* k, const T* alpha, const T* const* a, const Size* lda, const T* const* b,
+                  const Size* ldb, const T* beta, T* const* c, const Size* ldc, Size groups, const Size* counts) {
+  constexpr cudaDataType type = kTypeOf<T>;
+  any_grouped_gemm(handle, transa, transb, m, n, k, alpha, reinterpret_cast<const void* const*>(a), type, lda,
+                   reinterpret_cast<const void* const*>(b), type, ldb, beta, reinterpret_cast<void* const*>(c), type,
+                   ldc, groups, counts, type == CUDA_R_64F ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F);
 }
 
 }  // namespace
 
-ROUTINES(gemm_v2, 14, typed_gemm)
-ROUTINES(gemmBatched, 15, typed_gemm)
-ROUTINES(gemmStridedBatched, 18, strided_gemm)
-COMPLEX_ROUTINES(gemm3m, 14, typed_gemm)
-ROUTINE(cublasHgemm, 14, typed_gemm)
-ROUTINE(cublasHgemmBatched, 15, typed_gemm)
-ROUTINE(cublasHgemmStridedBatched, 18, strided_gemm)
-ROUTINE(cublasSgemmEx, 17, sgemm_ex)
+ROUTINES(gemm_v2, typed_gemm)
+ROUTINES(gemmBatched, typed_gemm)
+ROUTINES(gemmStridedBatched, strided_gemm)
+COMPLEX_ROUTINES(gemm3m, typed_gemm)
+ROUTINE(cublasCgemm3mBatched, typed_gemm)
+ROUTINE(cublasCgemm3mStridedBatched, strided_gemm)
+ROUTINE(cublasHgemm, typed_gemm)
+ROUTINE(cublasHgemmBatched, typed_gemm)
+ROUTINE(cublasHgemmStridedBatched, strided_gemm)
+ROUTINE(cublasSgemmEx, mixed_gemm)
+ROUTINE(cublasCgemmEx, mixed_gemm)
+ROUTINE(cublasCgemm3mEx, mixed_gemm)
+ENTRY(cublasSgemmGroupedBatched, grouped_gemm)
+ENTRY(cublasSgemmGroupedBatched_64, grouped_gemm)
+ENTRY(cublasDgemmGroupedBatched, grouped_gemm)
+ENTRY(cublasDgemmGroupedBatched_64, grouped_gemm)
+ENTRY(cublasGemmGroupedBatchedEx, any_grouped_gemm)
+ENTRY(cublasGemmGroupedBatchedEx_64, any_grouped_gemm)
 
-cublasStatus_t cublasGemmEx(cublasHandle_t handle, Operation a_operation, Operation b_operation, int m, int n, int k,
-                            const void* alpha, const void* a, cudaDataType a_type, int lda, const void* b,
-                            cudaDataType b_type, int ldb, const void* beta, void* c, cudaDataType c_type, int ldc,
-                            cublasComputeType_t compute, cublasGemmAlgo_t) {
-  return enter_with_handle(__func__, gemm, handle, a_operation, b_operation, m, n, k, alpha, beta,
-                           scalar_type(compute, c_type), Operand{a, a_type, lda}, Operand{b, b_type, ldb},
-                           Operand{c, c_type, ldc}, 1);
-}
-
-cublasStatus_t cublasGemmBatchedEx(cublasHandle_t handle, Operation a_operation, Operation b_operation, int m, int n,
-                                   int k, const void* alpha, const void* const a[], cudaDataType a_type, int lda,
-                                   const void* const b[], cudaDataType b_type, int ldb, const void* beta,
-                                   void* const c[], cudaDataType c_type, int ldc, int count,
-                                   cublasComputeType_t compute, cublasGemmAlgo_t) {
-  return enter_with_handle(__func__, gemm, handle, a_operation, b_operation, m, n, k, alpha, beta,
-                           scalar_type(compute, c_type), Operand{a, a_type, lda, 0, true},
-                           Operand{b, b_type, ldb, 0, true}, Operand{c, c_type, ldc, 0, true}, count);
-}
-
-cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, Operation a_operation, Operation b_operation, int m,
-                                          int n, int k, const void* alpha, const void* a, cudaDataType a_type, int lda,
-                                          long long a_stride, const void* b, cudaDataType b_type, int ldb,
-                                          long long b_stride, const void* beta, void* c, cudaDataType c_type, int ldc,
-                                          long long c_stride, int count, cublasComputeType_t compute,
-                                          cublasGemmAlgo_t) {
-  return enter_with_handle(__func__, gemm, handle, a_operation, b_operation, m, n, k, alpha, beta,
-                           scalar_type(compute, c_type), Operand{a, a_type, lda, a_stride},
-                           Operand{b, b_type, ldb, b_stride}, Operand{c, c_type, ldc, c_stride}, count);
-}
+// The header overloads these three names for C++, so their signatures are taken from the 64-bit forms.
+#define OVERLOADED_ROUTINE(name, function)                                                            \
+  extern "C" {                                                                                        \
+  cublasStatus_t name(EACH_OF_##name(NARROWED, name##_64)) ENTRY_BODY(name, cublasStatus_t, function) \
+  }                                                                                                   \
+  cublasStatus_t name##_64(EACH_OF_##name(PARAMETER, name##_64)) {                                    \
+    cublasStatus_t (*const narrow)(EACH_OF_##name(NARROWED, name##_64)) = name;                       \
+    return call_narrowed(#name "_64", narrow, EACH_OF_##name(ARGUMENT, name));                        \
+  }
+template <typename T>
+using Narrowed = std::conditional_t<std::is_same_v<T, int64_t>, int, T>;
+#define NARROWED(name, index) Narrowed<softwarp::Parameter<index, decltype(name)>::type> argument##index
+OVERLOADED_ROUTINE(cublasGemmEx, any_gemm)
+OVERLOADED_ROUTINE(cublasGemmBatchedEx, any_listed_gemm)
+OVERLOADED_ROUTINE(cublasGemmStridedBatchedEx, any_strided_gemm)

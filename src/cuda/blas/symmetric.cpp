@@ -1,82 +1,117 @@
-// Symmetric and Hermitian matrices, of which one triangle is stored. For real elements they are the same.
-#include <utility>
-
-#include "arguments.hpp"
-#include "openblas.hpp"
-#include "work.hpp"
+// Level 3 for symmetric and Hermitian matrices, of which one triangle is stored.
+#include "api.hpp"
+#include "shim/widened.hpp"
 
 using namespace softwarp::blas;
 
 namespace {
 
-enum class Symmetry : uint8_t { Plain, Hermitian };
-
-template <typename T>
-void symv(const Handle& handle, cublasFillMode_t uplo, int n, const T* alpha_pointer, const T* a, int lda, const T* x,
-          int incx, const T* beta_pointer, T* y, int incy) {
-  const CBLAS_UPLO fill = to_cblas(uplo);
-  require_shape(n, n);
-  require_leading(lda, n, "lda");
-  require(incx != 0 && incy != 0, "an increment");
-  if (n == 0) return;
-  const Scalar alpha(handle, alpha_pointer, "alpha");
-  const Scalar beta(handle, beta_pointer, "beta");
-  require_matrix(handle, a, n, n, lda, "A");
-  require_vector(handle, x, n, incx, "x");
-  require_vector(handle, y, n, incy, "y");
-  enqueue(handle, [=] {
-    CBLAS_PAIR(T, symv, hemv)(CblasColMajor, fill, n, pass(alpha.get()), a, lda, x, incx, pass(beta.get()), y, incy);
-  });
-}
-
-template <Symmetry symmetry, typename T>
-void symm(const Handle& handle, cublasSideMode_t side_mode, cublasFillMode_t uplo, int m, int n, const T* alpha_pointer,
-          const T* a, int lda, const T* b, int ldb, const T* beta_pointer, T* c, int ldc) {
-  const CBLAS_SIDE side = to_cblas(side_mode);
-  const CBLAS_UPLO fill = to_cblas(uplo);
-  const int order = side == CblasLeft ? m : n;
-  require_shape(m, n);
-  require_leading(lda, order, "lda");
-  require_leading(ldb, m, "ldb");
-  require_leading(ldc, m, "ldc");
+template <bool is_hermitian, typename T>
+void symm(const Handle& handle, cublasSideMode_t side_mode, Fill uplo, int m, int n, const T* alpha_pointer, const T* a,
+          int lda, const T* b, int ldb, const T* beta_pointer, T* c, int ldc) {
+  const char side = letter(side_mode);
+  const char fill = letter(uplo);
+  const Shape b_shape = shape_before('N', m, n, ldb, "ldb");
+  const Shape c_shape = shape_before('N', m, n, ldc, "ldc");
+  const Shape a_shape = triangle_shape(Storage::Full, side == 'L' ? m : n, 0, lda);
   if (m == 0 || n == 0) return;
-  const Scalar alpha(handle, alpha_pointer, "alpha");
-  const Scalar beta(handle, beta_pointer, "beta");
-  require_matrix(handle, a, order, order, lda, "A");
-  require_matrix(handle, b, m, n, ldb, "B");
-  require_matrix(handle, c, m, n, ldc, "C");
-  const auto routine = symmetry == Symmetry::Plain ? CBLAS(T, symm) : CBLAS_PAIR(T, symm, hemm);
-  enqueue(handle, [=] {
-    routine(CblasColMajor, side, fill, m, n, pass(alpha.get()), a, lda, b, ldb, pass(beta.get()), c, ldc);
+  Work work(handle);
+  const Scalar alpha(work, "alpha", alpha_pointer);
+  const Scalar beta(work, "beta", beta_pointer);
+  alpha.multiplies(work, "A", a, a_shape);
+  alpha.multiplies(work, "B", b, b_shape);
+  beta.scales(work, "C", c, c_shape);
+  work.submit([=] {
+    fortran<T>(is_hermitian ? "hemm" : "symm", side, fill, m, n, alpha.get(), a, lda, b, ldb, beta.get(), c, ldc);
   });
 }
 
-// The Hermitian update is the one with real factors and complex elements.
+// The Hermitian updates are those with a real beta and complex elements.
+template <typename Beta, typename T>
+char update_operation(Operation trans) {
+  if (letter(trans) == 'N') return 'N';
+  return std::is_same_v<Beta, T> ? 'T' : 'C';
+}
+
 template <typename Factor, typename T>
-void syrk(const Handle& handle, cublasFillMode_t uplo, cublasOperation_t trans, int n, int k,
-          const Factor* alpha_pointer, const T* a, int lda, const Factor* beta_pointer, T* c, int ldc) {
-  constexpr bool hermitian = !std::is_same_v<Factor, T>;
-  const CBLAS_UPLO fill = to_cblas(uplo);
-  const bool transposed = to_cblas(trans) != CblasNoTrans;
-  require_shape(n, k);
-  require_leading(lda, transposed ? k : n, "lda");
-  require_leading(ldc, n, "ldc");
+void rank_k(const Handle& handle, Fill uplo, Operation trans, int n, int k, const Factor* alpha_pointer, const void* a,
+            cudaDataType a_type, int lda, const Factor* beta_pointer, T* c, int ldc) {
+  const char fill = letter(uplo);
+  const char operation = update_operation<Factor, T>(trans);
+  const Shape a_shape = shape_before(operation, n, k, lda, "lda");
+  const Shape c_shape = some_of(shape_before('N', n, n, ldc, "ldc"));
   if (n == 0) return;
-  const Scalar alpha(handle, alpha_pointer, "alpha");
-  const Scalar beta(handle, beta_pointer, "beta");
-  if (k > 0) require_matrix(handle, a, transposed ? k : n, transposed ? n : k, lda, "A");
-  require_matrix(handle, c, n, n, ldc, "C");
-  const CBLAS_TRANSPOSE operation = !transposed ? CblasNoTrans : hermitian ? CblasConjTrans : CblasTrans;
-  const auto routine = std::get<hermitian>(std::pair(CBLAS(T, syrk), CBLAS_PAIR(T, syrk, herk)));
-  enqueue(handle,
-          [=] { routine(CblasColMajor, fill, operation, n, k, pass(alpha.get()), a, lda, pass(beta.get()), c, ldc); });
+  Work work(handle);
+  const Scalar alpha(work, "alpha", alpha_pointer);
+  const Scalar beta(work, "beta", beta_pointer);
+  alpha.multiplies(work, "A", {element_bytes(a_type), a}, a_shape);
+  beta.scales(work, "C", c, c_shape);
+  work.submit([=] {
+    Widened<T> wide(alpha.get() == Factor{} ? kTypeOf<T> : a_type, a, a_shape);
+    fortran<T>(std::is_same_v<Factor, T> ? "syrk" : "herk", fill, operation, n, k, alpha.get(), wide.data(), wide.ld(),
+               beta.get(), c, ldc);
+  });
+}
+
+template <typename Factor, typename T>
+void syrk(const Handle& handle, Fill uplo, Operation trans, int n, int k, const Factor* alpha, const T* a, int lda,
+          const Factor* beta, T* c, int ldc) {
+  rank_k(handle, uplo, trans, n, k, alpha, a, kTypeOf<T>, lda, beta, c, ldc);
+}
+
+template <typename Factor>
+void syrk_any(const Handle& handle, Fill uplo, Operation trans, int n, int k, const Factor* alpha, const void* a,
+              cudaDataType a_type, int lda, const Factor* beta, void* c, cudaDataType c_type, int ldc) {
+  if ((a_type != CUDA_C_8I && a_type != CUDA_C_32F) || c_type != CUDA_C_32F) unsupported("this combination of types");
+  rank_k(handle, uplo, trans, n, k, alpha, a, a_type, lda, beta, static_cast<ComplexFloat*>(c), ldc);
+}
+
+// With `is_halved`, only the first of the two products is added.
+template <bool is_halved, typename Beta, typename T>
+void rank_2k(const Handle& handle, Fill uplo, Operation trans, int n, int k, const T* alpha_pointer, const T* a,
+             int lda, const T* b, int ldb, const Beta* beta_pointer, T* c, int ldc) {
+  constexpr bool is_hermitian = !std::is_same_v<Beta, T>;
+  const char fill = letter(uplo);
+  const char operation = update_operation<Beta, T>(trans);
+  const Shape a_shape = shape_before(operation, n, k, lda, "lda");
+  const Shape b_shape = shape_before(operation, n, k, ldb, "ldb");
+  const Shape c_shape = some_of(shape_before('N', n, n, ldc, "ldc"));
+  if (n == 0) return;
+  Work work(handle);
+  const Scalar alpha(work, "alpha", alpha_pointer);
+  const Scalar beta(work, "beta", beta_pointer);
+  alpha.multiplies(work, "A", a, a_shape);
+  alpha.multiplies(work, "B", b, b_shape);
+  beta.scales(work, "C", c, c_shape);
+  work.submit([=] {
+    if (!is_halved) {
+      return fortran<T>(is_hermitian ? "her2k" : "syr2k", fill, operation, n, k, alpha.get(), a, lda, b, ldb,
+                        beta.get(), c, ldc);
+    }
+    const char other = operation == 'N' ? update_operation<Beta, T>(CUBLAS_OP_T) : 'N';
+    const int64_t a_step = operation == 'N' ? 1 : lda;
+    const int64_t b_step = operation == 'N' ? 1 : ldb;
+    for (int j = 0; j < n; ++j) {
+      const int first = fill == 'L' ? j : 0;
+      T* column = c + j * int64_t{ldc};
+      fortran<T>("gemm", operation, other, fill == 'L' ? n - j : j + 1, 1, alpha.get() == T{} ? 0 : k, alpha.get(),
+                 a + first * a_step, lda, b + j * b_step, ldb, T(beta.get()), column + first, ldc);
+      if (is_hermitian) column[j] = std::real(column[j]);
+    }
+  });
 }
 
 }  // namespace
 
-REAL_ROUTINES(symv_v2, 11, symv)
-COMPLEX_ROUTINES(hemv_v2, 11, symv)
-ROUTINES(symm_v2, 13, symm<Symmetry::Plain>)
-COMPLEX_ROUTINES(hemm_v2, 13, symm<Symmetry::Hermitian>)
-ROUTINES(syrk_v2, 11, syrk)
-COMPLEX_ROUTINES(herk_v2, 11, syrk)
+ROUTINES(symm_v2, symm<false>)
+COMPLEX_ROUTINES(hemm_v2, symm<true>)
+ROUTINES(syrk_v2, syrk)
+COMPLEX_ROUTINES(herk_v2, syrk)
+ROUTINE(cublasCsyrkEx, syrk_any)
+ROUTINE(cublasCsyrk3mEx, syrk_any)
+ROUTINE(cublasCherkEx, syrk_any)
+ROUTINE(cublasCherk3mEx, syrk_any)
+ROUTINES(syr2k_v2, rank_2k<false>)
+COMPLEX_ROUTINES(her2k_v2, rank_2k<false>)
+ROUTINES(syrkx, rank_2k<true>)
+COMPLEX_ROUTINES(herkx, rank_2k<true>)

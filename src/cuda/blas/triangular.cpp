@@ -1,116 +1,152 @@
-// Products with triangular matrices, and the solves that undo them.
-#include <algorithm>
-
-#include "arguments.hpp"
-#include "openblas.hpp"
-#include "work.hpp"
+// Products with triangular matrices, the solves that undo them, and their packing.
+#include "api.hpp"
 
 using namespace softwarp::blas;
 
 namespace {
 
+using Diagonal = cublasDiagType_t;
+
 // A triangular matrix beside a general one of m rows and n columns, checked.
-class Triangle {
- public:
-  Triangle(cublasSideMode_t side, cublasFillMode_t fill, cublasOperation_t operation, cublasDiagType_t diagonal, int m,
-           int n, int lda)
-      : side_(to_cblas(side)),
-        fill_(to_cblas(fill)),
-        operation_(to_cblas(operation)),
-        diagonal_(to_cblas(diagonal)),
-        m_(m),
-        n_(n),
-        lda_(lda) {
-    require_shape(m, n);
-    require_leading(lda, order(), "lda");
-  }
-
-  size_t span() const { return matrix_span(order(), order(), lda_); }
+struct Triangle {
+  Triangle(cublasSideMode_t side_mode, Fill uplo, Operation trans, Diagonal diag, int m, int n, int lda)
+      : side(letter(side_mode)),
+        fill(letter(uplo)),
+        operation(letter(trans)),
+        diagonal(letter(diag)),
+        m(m),
+        n(n),
+        shape(triangle_shape(Storage::Full, side == 'L' ? m : n, 0, lda)) {}
 
   template <typename T>
-  void apply_to_matrix(auto routine, T alpha, const T* a, T* b, int ldb) const {
-    routine(CblasColMajor, side_, fill_, operation_, diagonal_, m_, n_, pass(alpha), a, lda_, b, ldb);
+  void apply(const char* routine, T alpha, const T* a, T* b, int ldb) const {
+    fortran<T>(routine, side, fill, operation, diagonal, m, n, alpha, a, int(shape.ld), b, ldb);
   }
 
-  template <typename T>
-  void apply_to_vector(auto routine, const T* a, T* x, int incx) const {
-    routine(CblasColMajor, fill_, operation_, diagonal_, m_, a, lda_, x, incx);
-  }
-
- private:
-  int order() const { return side_ == CblasLeft ? m_ : n_; }
-
-  CBLAS_SIDE side_;
-  CBLAS_UPLO fill_;
-  CBLAS_TRANSPOSE operation_;
-  CBLAS_DIAG diagonal_;
-  int m_, n_, lda_;
+  char side, fill, operation, diagonal;
+  int m, n;
+  Shape shape;
 };
+
+template <typename T>
+void solve_batch(const Handle& handle, const Triangle& triangle, const T* alpha_pointer, const Place& a, const Place& b,
+                 int ldb) {
+  const Shape b_shape = shape_before('N', triangle.m, triangle.n, ldb, "ldb");
+  require(b.count >= 0, "batchCount");
+  if (triangle.m == 0 || triangle.n == 0 || b.count == 0) return;
+  Work work(handle);
+  const Scalar alpha(work, "alpha", alpha_pointer);
+  alpha.multiplies(work, "A", a, triangle.shape);
+  alpha.scales(work, "B", b, b_shape);
+  work.submit([=] {
+    const T factor = alpha.get();
+    for (int i = 0; i < b.count; ++i)
+      triangle.apply<T>("trsm", factor, factor == T{} ? nullptr : a.at<T>(i), b.at<T>(i), ldb);
+  });
+}
 
 // The operands are pointers for one system, and lists of them for a batch.
 template <typename T>
-void trsm(const Handle& handle, cublasSideMode_t side, cublasFillMode_t fill, cublasOperation_t operation,
-          cublasDiagType_t diagonal, int m, int n, const T* alpha_pointer, auto a_operand, int lda, auto b_operand,
-          int ldb, int count = 1) {
-  const Triangle triangle(side, fill, operation, diagonal, m, n, lda);
-  require_leading(ldb, m, "ldb");
-  require(count >= 0, "batchCount");
-  if (m == 0 || n == 0 || count == 0) return;
-  const Scalar alpha(handle, alpha_pointer, "alpha");
-  const Series<const T> a(a_operand);
-  const Series<T> b(b_operand);
-  if (!alpha.known_to_be_zero()) a.require_reachable(handle, count, triangle.span(), "A");
-  b.require_reachable(handle, count, matrix_span(m, n, ldb), "B");
-  enqueue(handle, [=] {
-    const T factor = alpha.get();
-    for (int i = 0; i < count; ++i) {
-      triangle.apply_to_matrix<T>(CBLAS(T, trsm), factor, factor == T{} ? nullptr : a[i], b[i], ldb);
-    }
-  });
+void trsm(const Handle& handle, cublasSideMode_t side, Fill fill, Operation operation, Diagonal diagonal, int m, int n,
+          const T* alpha, auto a, int lda, auto b, int ldb, int count = 1) {
+  solve_batch(handle, {side, fill, operation, diagonal, m, n, lda}, alpha, {a, count}, {b, count}, ldb);
 }
 
 // Unlike that of BLAS, this one has a result of its own, which may be B.
 template <typename T>
-void trmm(const Handle& handle, cublasSideMode_t side, cublasFillMode_t fill, cublasOperation_t operation,
-          cublasDiagType_t diagonal, int m, int n, const T* alpha_pointer, const T* a, int lda, const T* b, int ldb,
-          T* c, int ldc) {
+void trmm(const Handle& handle, cublasSideMode_t side, Fill fill, Operation operation, Diagonal diagonal, int m, int n,
+          const T* alpha_pointer, const T* a, int lda, const T* b, int ldb, T* c, int ldc) {
   const Triangle triangle(side, fill, operation, diagonal, m, n, lda);
-  require_leading(ldb, m, "ldb");
-  require_leading(ldc, m, "ldc");
+  const Shape b_shape = shape_before('N', m, n, ldb, "ldb");
+  const Shape c_shape = shape_before('N', m, n, ldc, "ldc");
   if (m == 0 || n == 0) return;
-  const Scalar alpha(handle, alpha_pointer, "alpha");
-  if (!alpha.known_to_be_zero()) {
-    require_on_device(handle, a, triangle.span() * sizeof(T), "A");
-    require_matrix(handle, b, m, n, ldb, "B");
-  }
-  require_matrix(handle, c, m, n, ldc, "C");
-  enqueue(handle, [=] {
+  Work work(handle);
+  const Scalar alpha(work, "alpha", alpha_pointer);
+  alpha.multiplies(work, "A", a, triangle.shape);
+  alpha.multiplies(work, "B", b, b_shape);
+  work.writes("C", c, c_shape);
+  work.submit([=] {
     const T factor = alpha.get();
-    if (b != c && factor != T{}) {
-      for (int64_t column = 0; column < n; ++column) std::copy_n(b + column * ldb, m, c + column * ldc);
-    }
-    triangle.apply_to_matrix(CBLAS(T, trmm), factor, a, c, ldc);
+    if (b != c && factor != T{}) fortran<T>("lacpy", 'A', m, n, b, ldb, c, ldc);
+    triangle.apply("trmm", factor, a, c, ldc);
   });
 }
 
-enum class Action : uint8_t { Multiply, Solve };
+enum Action : uint8_t { kMultiply, kSolve };
 
-template <Action action, typename T>
-void on_vector(const Handle& handle, cublasFillMode_t fill, cublasOperation_t operation, cublasDiagType_t diagonal,
-               int n, const T* a, int lda, T* x, int incx) {
-  const Triangle triangle(CUBLAS_SIDE_LEFT, fill, operation, diagonal, n, 1, lda);
-  require(incx != 0, "incx");
+template <typename T>
+void on_vector(Action action, Storage storage, const Handle& handle, Fill uplo, Operation trans, Diagonal diag, int n,
+               int bands, const T* a, int lda, T* x, int incx) {
+  const char fill = letter(uplo);
+  const char operation = letter(trans);
+  const char diagonal = letter(diag);
+  const Shape shape = triangle_shape(storage, n, bands, lda);
+  require_increments(incx);
   if (n == 0) return;
-  require_on_device(handle, a, triangle.span() * sizeof(T), "A");
-  require_vector(handle, x, n, incx, "x");
-  const auto routine = action == Action::Solve ? CBLAS(T, trsv) : CBLAS(T, trmv);
-  enqueue(handle, [=] { triangle.apply_to_vector(routine, a, x, incx); });
+  Work work(handle);
+  work.reads("A", a, shape);
+  work.updates("x", x, strided(n, incx));
+  work.submit([=] {
+    const auto call = [&](const char* multiply, const char* solve, auto... matrix) {
+      fortran<T>(action == kSolve ? solve : multiply, fill, operation, diagonal, n, matrix..., x, incx);
+    };
+    switch (storage) {
+      case Storage::Full: return call("trmv", "trsv", a, lda);
+      case Storage::Band: return call("tbmv", "tbsv", bands, a, lda);
+      case Storage::Packed: return call("tpmv", "tpsv", a);
+    }
+  });
+}
+
+template <Action action>
+void full(const Handle& handle, Fill fill, Operation operation, Diagonal diagonal, int n, auto... rest) {
+  on_vector(action, Storage::Full, handle, fill, operation, diagonal, n, 0, rest...);
+}
+
+template <Action action>
+void banded(const Handle& handle, auto... rest) {
+  on_vector(action, Storage::Band, handle, rest...);
+}
+
+template <Action action>
+void packed(const Handle& handle, Fill fill, Operation operation, Diagonal diagonal, int n, auto a, auto x, int incx) {
+  on_vector(action, Storage::Packed, handle, fill, operation, diagonal, n, 0, a, 0, x, incx);
+}
+
+template <typename T>
+void unpack(const Handle& handle, Fill uplo, int n, const T* from, T* a, int lda) {
+  const char fill = letter(uplo);
+  Work work(handle);
+  work.writes("A", a, triangle_shape(Storage::Full, n, 0, lda));
+  work.reads("AP", from, triangle_shape(Storage::Packed, n, 0, 0));
+  work.submit([=] {
+    int info = 0;
+    fortran<T>("tpttr", fill, n, from, a, lda, &info);
+  });
+}
+
+template <typename T>
+void pack(const Handle& handle, Fill uplo, int n, const T* a, int lda, T* to) {
+  const char fill = letter(uplo);
+  Work work(handle);
+  work.reads("A", a, triangle_shape(Storage::Full, n, 0, lda));
+  work.writes("AP", to, triangle_shape(Storage::Packed, n, 0, 0));
+  work.submit([=] {
+    int info = 0;
+    fortran<T>("trttp", fill, n, a, lda, to, &info);
+  });
 }
 
 }  // namespace
 
-ROUTINES(trsm_v2, 12, trsm)
-ROUTINES(trsmBatched, 13, trsm)
-ROUTINES(trmm_v2, 14, trmm)
-ROUTINES(trsv_v2, 9, on_vector<Action::Solve>)
-ROUTINES(trmv_v2, 9, on_vector<Action::Multiply>)
+ROUTINES(trsm_v2, trsm)
+ROUTINES(trsmBatched, trsm)
+ROUTINES(trmm_v2, trmm)
+ROUTINES(trsv_v2, full<kSolve>)
+ROUTINES(trmv_v2, full<kMultiply>)
+ROUTINES(tbsv_v2, banded<kSolve>)
+ROUTINES(tbmv_v2, banded<kMultiply>)
+ROUTINES(tpsv_v2, packed<kSolve>)
+ROUTINES(tpmv_v2, packed<kMultiply>)
+ENTRIES(tpttr, unpack)
+ENTRIES(trttp, pack)

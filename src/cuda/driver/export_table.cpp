@@ -1,4 +1,4 @@
-// Private interfaces: the one that Softwarp's tools use, and advice for code that wants NVIDIA's.
+// Private interfaces: those that Softwarp's tools and libraries use, and advice for code that wants NVIDIA's.
 #include <dlfcn.h>
 
 #include <atomic>
@@ -6,7 +6,10 @@
 
 #include "api.hpp"
 #include "device/code/module.hpp"
+#include "device/leniency.hpp"
+#include "device/memory/registry.hpp"
 #include "device/memory/veil.hpp"
+#include "device/work/library_work.hpp"
 #include "support/tool_table.hpp"
 
 using namespace softwarp::driver;
@@ -45,7 +48,29 @@ int give_assembly(void* function, std::array<unsigned, 3> block, std::string* te
   });
 }
 
+int submit_library_call(void* handle, softwarp::LibraryCall&& request) {
+  const char* routine = request.routine;
+  const auto submit = [&] {
+    const auto stream = Stream::resolve(static_cast<CUstream>(handle));
+    auto work = std::make_shared<LibraryWork>(std::move(request));
+    if (!stream->capture()) work->require_reachable();  // a graph may allocate the operands
+    stream->submit(std::move(work));
+  };
+  return call(submit, routine);
+}
+
+bool allows_host_access(const char* routine, std::string_view argument, const void* pointer) {
+  const auto allocation = memory().find(address_of(pointer));
+  if (!allocation || allocation->residence != Residence::Device) return true;
+  const auto object = [&] {
+    refuse(CUDA_ERROR_INVALID_VALUE, "{} is in device memory, but the host must reach it. NVIDIA's library would crash",
+           argument);
+  };
+  return !is_vigilant() || call(object, routine) == CUDA_SUCCESS;
+}
+
 constexpr softwarp::ToolTable kToolTable = {give_assembly};
+constexpr softwarp::LibraryTable kLibraryTable = {submit_library_call, allows_host_access};
 
 // For host code that stands in for kernels, as PyTorch's host operators do: between the two calls, it may touch device
 // memory even under --strict.
@@ -62,6 +87,10 @@ CUresult cuGetExportTable(const void** table, const CUuuid* id) try {
   }
   if (id && std::string_view(id->bytes, sizeof id->bytes) == kMemoryTableId) {
     store_if_wanted(table, kMemoryTable);
+    return CUDA_SUCCESS;
+  }
+  if (id && std::string_view(id->bytes, sizeof id->bytes) == softwarp::kLibraryTableId) {
+    store_if_wanted(table, &kLibraryTable);
     return CUDA_SUCCESS;
   }
   store_if_wanted(table, nullptr);

@@ -1,19 +1,21 @@
-#include "openblas.hpp"
+#include "shim/openblas.hpp"
 
 #include <dlfcn.h>
 
+#include <map>
+
+#include "shim/work.hpp"
 #include "support/error.hpp"
 #include "support/settings.hpp"
-#include "work.hpp"
 
-namespace softwarp::blas {
+namespace softwarp::shim {
 namespace {
 
 void* find(void* library, const char* name) {
   void* symbol = library != nullptr ? dlsym(library, name) : nullptr;
   if (symbol != nullptr) return symbol;
-  throw Refusal{CUBLAS_STATUS_NOT_INITIALIZED,
-                fmt::format("Softwarp's cuBLAS needs OpenBLAS (libopenblas0 on Debian and Ubuntu): {}", dlerror())};
+  throw Refusal{kStatuses.not_initialized,
+                fmt::format("Softwarp needs OpenBLAS (libopenblas0 on Debian and Ubuntu): {}", dlerror())};
 }
 
 void* open_library() {
@@ -34,4 +36,11 @@ void* openblas_symbol(const char* name) {
   return find(library, name);
 }
 
-}  // namespace softwarp::blas
+void* fortran_symbol(size_t variant, const char* name) {
+  thread_local std::map<std::pair<size_t, const char*>, void*> known;
+  void*& routine = known[{variant, name}];
+  if (routine == nullptr) routine = openblas_symbol(fmt::format("{}{}_", "sdcz"[variant], name).c_str());
+  return routine;
+}
+
+}  // namespace softwarp::shim

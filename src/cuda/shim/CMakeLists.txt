@@ -1,0 +1,5 @@
+softwarp_layer(shim USES support LIBRARIES ${CMAKE_DL_LIBS})
+target_link_libraries(softwarp_shim PUBLIC cuda13_headers)
+target_include_directories(softwarp_shim PUBLIC ..)
+target_compile_options(softwarp_shim PRIVATE -O1)
+set_source_files_properties(elements.cpp PROPERTIES COMPILE_OPTIONS -O3)

@@ -1,0 +1,1 @@
+softwarp_python_tests(libraries)
