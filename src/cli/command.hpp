@@ -18,6 +18,7 @@ struct Option {
   std::function<void(const std::string&)> take;  // called for each value; throws an Error if it is bad
   bool required = false;
   bool repeats = false;
+  bool may_have_value = false;  // for one that needs none: as --option=VALUE; without, it gets "true"
 
   bool is_operand() const { return name[0] != '-'; }
   // Its spellings, of which the long one is the last.

@@ -1,3 +1,6 @@
+#include <fmt/format.h>
+
+#include <algorithm>
 #include <memory>
 
 #include "cli/command.hpp"
@@ -10,6 +13,7 @@
 #include "cli/text.hpp"
 #include "ir/passes/passes.hpp"
 #include "ir/text.hpp"
+#include "jit/passes/pipeline.hpp"
 #include "support/error.hpp"
 
 namespace softwarp::cli {
@@ -22,6 +26,7 @@ struct InspectRequest {
   std::string kernel;
   std::optional<size_t> module;
   std::optional<Shape> block;
+  std::string pass;
   View view = View::Summary;
 };
 
@@ -43,7 +48,8 @@ int list_kernels(const InspectRequest& request) {
   return status;
 }
 
-std::string assembly_of(const ChosenKernel& chosen, std::optional<Shape> block) {
+// The machine code, or else the IR after one of the JIT's passes.
+std::string ask_the_jit(const ChosenKernel& chosen, std::optional<Shape> block, std::string_view pass) {
   const lower::KernelInfo& info = chosen.info();
   constexpr unsigned kUsualThreads = 128;
   const auto& required = info.required_block;
@@ -53,21 +59,42 @@ std::string assembly_of(const ChosenKernel& chosen, std::optional<Shape> block) 
   const Driver driver(DeviceKind::Softwarp);
   const LoadedKernel kernel(driver, chosen.unit.sources, info.name);
   std::string text;
-  driver.check("compiling", driver.tools().assembly(kernel.function, block.value_or(own), &text));
+  const ToolTable& tools = driver.tools();
+  const Shape shape = block.value_or(own);
+  driver.check("compiling", pass.empty() ? tools.assembly(kernel.function, shape, &text)
+                                         : tools.ir_after(kernel.function, shape, pass, &text));
   return text;
 }
 
+bool is_jit_pass(std::string_view name) { return std::ranges::count(jit::pass_names(), name); }
+
+void check_pass(std::string_view name) {
+  std::vector<std::string_view> names = ir::shared_pass_names();
+  for (const std::string_view each : jit::pass_names()) {
+    if (!std::ranges::count(names, each)) names.push_back(each);
+  }
+  if (!std::ranges::count(names, name))
+    fail(Failure::InvalidInput, "there is no pass '{}'; the passes are {}", name, fmt::join(names, ", "));
+}
+
 int inspect(const InspectRequest& request) {
-  if (request.block && request.view != View::Assembly) fail(Failure::InvalidInput, "--block is only for --asm");
+  if (request.block && request.view != View::Assembly && !is_jit_pass(request.pass))
+    fail(Failure::InvalidInput, "--block is only for --asm, and for --ir with one of the JIT's passes");
   if (request.view == View::Summary || request.view == View::Json) return list_kernels(request);
   const ChosenKernel chosen = choose_kernel(request.file, request.module, request.kernel);
   if (request.view == View::Assembly) {
-    fmt::print("{}", assembly_of(chosen, request.block));
+    fmt::print("{}", ask_the_jit(chosen, request.block, ""));
     return kSuccess;
   }
   ir::Unit unit = chosen.program->lower(chosen.index);
-  ir::prepare(unit, false);
-  fmt::print("{}", request.view == View::Ir ? ir::print(unit) : graph_of(unit));
+  std::string stages;
+  ir::prepare(unit, false, ir::print_after(request.pass, stages));
+  if (is_jit_pass(request.pass)) stages += ask_the_jit(chosen, request.block, request.pass);
+  if (request.view == View::Graph) {
+    fmt::print("{}", graph_of(unit));
+  } else {
+    fmt::print("{}", request.pass.empty() ? ir::print(unit) : stages);
+  }
   return kSuccess;
 }
 
@@ -83,6 +110,12 @@ Command inspect_command() {
       request->view = view;
     };
   };
+  const auto show_ir = [request, show](const std::string& pass) {
+    show(View::Ir)(pass);
+    if (pass == "true") return;
+    check_pass(pass);
+    request->pass = pass;
+  };
   return {
       .name = "inspect",
       .summary = "Validate PTX, and list its kernels or show the code of one",
@@ -94,10 +127,13 @@ Command inspect_command() {
       .options = {file_operand(request->file),
                   {"KERNEL", "", "Only the kernels with this name, or with this in their name", store(request->kernel)},
                   {"--json", "", "List the kernels as JSON", show(View::Json)},
-                  {"--ir", "", "Show a kernel's IR, as the engines get it", show(View::Ir)},
+                  {.name = "--ir",
+                   .help = "Show a kernel's IR as the engines get it or, with --ir=PASS, after that pass",
+                   .take = show_ir,
+                   .may_have_value = true},
                   {"--asm", "", "Show a kernel's machine code", show(View::Assembly)},
                   {"--cfg", "", "Show the control-flow graph of a kernel's IR, for Graphviz", show(View::Graph)},
-                  {"--block", "X[,Y[,Z]]", "The block that --asm compiles for; by default, the kernel's own or 128",
+                  {"--block", "X[,Y[,Z]]", "The block that the JIT compiles for; by default, the kernel's own or 128",
                    [request](const std::string& text) { request->block = parse_shape(text, "--block"); }},
                   module_option(request->module),
                   setting_option("--arch"),

@@ -24,6 +24,10 @@ class HelpFormatter : public CLI::Formatter {
 };
 
 void add_option(CLI::App& app, const Option& option) {
+  if (option.may_have_value) {
+    app.add_flag(option.name)->description(option.help)->each(option.take);
+    return;
+  }
   if (!option.is_operand() && option.value.empty()) {
     app.add_flag_callback(option.name, [&option] { option.take("1"); }, option.help)->disable_flag_override();
     return;

@@ -110,7 +110,7 @@ CUuuid device_uuid(CUdevice device) { return uuid_of(visible_devices()[check_dev
 uint32_t processor_count() {
   // Grids that are sized by this share out evenly, and cooperative ones of a fixed, modest size fit.
   constexpr uint32_t kFewest = 8;
-  return round_up(kFewest, settings().threads);
+  return settings().multiprocessors ? settings().multiprocessors : round_up(kFewest, settings().threads);
 }
 
 uint64_t memory_capacity() { return settings().memory_bytes ? settings().memory_bytes : machine_memory_bytes(); }

@@ -86,7 +86,7 @@ T add_floats(T a, T b, bool is_shared) {
 // On one 16-bit float, or on two side by side.
 template <typename T>
 T update_halves(AtomicOp op, T a, T b) {
-  const bool is_half = op <= AtomicOp::HalfMax;
+  const bool is_half = op == AtomicOp::HalfAdd || op == AtomicOp::HalfMin || op == AtomicOp::HalfMax;
   const SmallFloat format = is_half ? kHalf : kBrain;
   T result = 0;
   for (unsigned shift = 0; shift < kBits<T>; shift += 16) {
@@ -120,15 +120,24 @@ void dispatch(const Request& request, AtomicOp op) {
     case AtomicOp::Dec: return with([](T x, T y) { return x == 0 || x > y ? y : x - 1; });
     case AtomicOp::Exch: return with([](T, T y) { return y; });
     case AtomicOp::Cas: return apply<T>(request, [&](T a, unsigned lane, bool) { return a == b[lane] ? c[lane] : a; });
-    default: break;
-  }
-  const ir::FloatEnvironment exact;
-  if constexpr (sizeof(T) >= 4) {
-    if (op == AtomicOp::FAdd) {
-      return apply<T>(request, [&](T a, unsigned lane, bool is_shared) { return add_floats(a, b[lane], is_shared); });
+    case AtomicOp::FAdd:
+      if constexpr (sizeof(T) >= 4) {
+        const ir::FloatEnvironment exact;
+        return apply<T>(request, [&](T a, unsigned lane, bool is_shared) { return add_floats(a, b[lane], is_shared); });
+      }
+      break;
+    case AtomicOp::HalfAdd:
+    case AtomicOp::HalfMin:
+    case AtomicOp::HalfMax:
+    case AtomicOp::BrainAdd:
+    case AtomicOp::BrainMin:
+    case AtomicOp::BrainMax: {
+      const ir::FloatEnvironment exact;
+      return with([op](T x, T y) { return update_halves(op, x, y); });
     }
+    case AtomicOp::None: break;
   }
-  with([op](T x, T y) { return update_halves(op, x, y); });
+  fail(Failure::Internal, "there is no such atomic on {} bytes", sizeof(T));
 }
 
 }  // namespace

@@ -16,8 +16,14 @@ uint32_t reduce(Collective kind, uint32_t a, uint32_t b) {
     case Collective::MaxU: return std::max(a, b);
     case Collective::And: return a & b;
     case Collective::Xor: return a ^ b;
-    default: return a | b;
+    case Collective::Ballot:
+    case Collective::Or: return a | b;
+    case Collective::Meet:
+    case Collective::Align:
+    case Collective::Shuffle:
+    case Collective::Match: break;
   }
+  fail(Failure::Internal, "this collective is no reduction");
 }
 
 }  // namespace

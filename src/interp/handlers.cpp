@@ -157,8 +157,9 @@ Handler move_handler(Type type) {
     case Type::B1: return move_predicate;
     case Type::B16: return vectorized<move<uint16_t>>();
     case Type::B32: return vectorized<move<uint32_t>>();
-    default: return vectorized<move<uint64_t>>();
+    case Type::B64: break;
   }
+  return vectorized<move<uint64_t>>();
 }
 
 Handler handler_of(const ir::Function& function, const ir::Inst& inst) {
@@ -184,12 +185,37 @@ Handler handler_of(const ir::Function& function, const ir::Inst& inst) {
     case Op::Note: return nothing;
     case Op::Post: return is_wide ? vectorized<post<uint64_t>>() : vectorized<post<uint32_t>>();
     case Op::Collect: return collect;
-    default:
-      if (ir::info(inst.op).effect != ir::Effect::Lanewise) {
-        fail(Failure::Internal, "the interpreter cannot run {}", ir::info(inst.op).text);
-      }
+#include "ir/lanewise_cases.inc"
       return ir::flushing(function, inst) == ir::Flushing::On ? in_own_mode<true> : in_own_mode<false>;
+    // These end a chain of steps,
+    case Op::Jump:
+    case Op::Branch:
+    case Op::Suspend:
+    case Op::ExitIf:
+    case Op::Exit:
+    // these are the JIT's alone,
+    case Op::Table:
+    case Op::LoadLanes:
+    case Op::StoreLanes:
+    case Op::Wrapped:
+    case Op::Stash:
+    case Op::Unstash:
+    case Op::Prefetch:
+    // and passes have replaced these.
+    case Op::ToGeneric:
+    case Op::FromGeneric:
+    case Op::InSpace:
+    case Op::Sync:
+    case Op::Barrier:
+    case Op::Read:
+    case Op::Write:
+    case Op::Call:
+    case Op::Frame:
+    case Op::StackSave:
+    case Op::StackRestore:
+    case Op::Return: break;
   }
+  fail(Failure::Internal, "the interpreter cannot run {}", ir::info(inst.op).text);
 }
 
 }  // namespace softwarp::interp

@@ -1,6 +1,8 @@
 #include "ir/verify.hpp"
 
+#include <algorithm>
 #include <bit>
+#include <iterator>
 #include <optional>
 
 #include "ir/cfg.hpp"
@@ -31,12 +33,15 @@ size_t edge_count(Op op) { return op == Op::Branch ? 2 : op == Op::Return || op 
 
 class Verifier {
  public:
-  Verifier(const Function& function, const Unit* unit) : function_(function), unit_(unit) {}
+  Verifier(const Function& function, const Unit* unit, unsigned forms = 0)
+      : function_(function), unit_(unit), forms_(forms) {}
 
   void run() {
     check(!function_.blocks.empty(), "the function has no block");
     for (block_ = block_id(0); block_ < function_.blocks.size(); block_ = block_id(block_ + 1)) check_structure();
     if (faults_.empty()) check_dominance();
+    if (faults_.empty() && forms_ & kOrdered) check_order();
+    if (faults_.empty() && forms_ & kLoopsClosed) check_loops_are_closed();
     if (!faults_.empty()) fail(Failure::Internal, "malformed IR in {}:{}", function_.name, faults_);
   }
 
@@ -65,6 +70,8 @@ class Verifier {
       check((info(inst.op).effect == Effect::Terminates) == is_last, "a block ends with its one terminator");
       if (is_last) check(block.edges.size() == edge_count(inst.op), "wrong number of edges");
       check_types(inst);
+      check(!(forms_ & kOrdered) || (inst.op != Op::Read && inst.op != Op::Write), "a variable is left");
+      check(!(forms_ & kWaitsExpanded) || (inst.op != Op::Sync && inst.op != Op::Barrier), "a wait is not expanded");
     }
     for (const Edge& edge : block.edges) {
       const bool exists = edge.to != 0 && edge.to < function_.blocks.size();
@@ -145,8 +152,34 @@ class Verifier {
     }
   }
 
+  void check_order() {
+    inst_ = nullptr;
+    const std::vector<std::vector<BlockId>> sources = predecessors(function_);
+    for (block_ = block_id(1); block_ < sources.size(); block_ = block_id(block_ + 1)) {
+      std::vector<BlockId> latches;
+      std::ranges::copy_if(sources[block_], std::back_inserter(latches), [&](BlockId from) { return from >= block_; });
+      if (latches.empty()) continue;
+      check(latches.size() == 1 && function_.blocks[latches[0]].terminator().op == Op::Jump,
+            "one Jump, and no other edge, leads back to a loop's header");
+      check(sources[block_].size() == latches.size() + 1, "one edge enters a loop");
+    }
+  }
+
+  void check_loops_are_closed() {
+    const Loops loops(function_);
+    const std::vector<Definition> defined = definitions(function_);
+    for (block_ = block_id(0); block_ < function_.blocks.size(); block_ = block_id(block_ + 1)) {
+      for_each_use(function_.blocks[block_], [&](Value value) {
+        const auto [home, maker] = defined[value];
+        if (home == kNoBlock || (maker && maker->args.empty() && info(maker->op).effect == Effect::Pure)) return;
+        check(loops.contains(loops.header(home), block_), "a value leaves a loop, but not as a parameter");
+      });
+    }
+  }
+
   const Function& function_;
   const Unit* unit_;
+  const unsigned forms_;
   BlockId block_{};
   const Inst* inst_ = nullptr;
   std::string faults_;
@@ -155,6 +188,14 @@ class Verifier {
 }  // namespace
 
 void verify(const Function& function) { Verifier(function, nullptr).run(); }
+
+void verify_after(std::string_view pass, const Function& function, unsigned forms) {
+  try {
+    Verifier(function, nullptr, forms).run();
+  } catch (const Error& error) {
+    fail(Failure::Internal, "after {}: {}", pass, error.what());
+  }
+}
 
 void verify(const Unit& unit) {
   for (const Function& function : unit.functions) Verifier(function, &unit).run();

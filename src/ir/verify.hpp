@@ -8,4 +8,14 @@ namespace softwarp::ir {
 void verify(const Function& function);
 void verify(const Unit& unit);
 
+// What passes establish, and later ones rely on.
+enum Form : uint8_t {
+  kOrdered = 1,        // as order_blocks leaves it, in SSA form
+  kLoopsClosed = 2,    // as close_loops does
+  kWaitsExpanded = 4,  // as expand_waits does
+};
+
+// For a function that a pass has just left, which the message then names.
+void verify_after(std::string_view pass, const Function& function, unsigned forms);
+
 }  // namespace softwarp::ir

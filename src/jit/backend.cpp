@@ -15,6 +15,7 @@
 
 #include "jit/emit/emitter.hpp"
 #include "jit/llvm_passes.hpp"
+#include "support/demangle.hpp"
 #include "support/settings.hpp"
 
 namespace softwarp::jit {
@@ -136,6 +137,10 @@ std::string generate(const Plan& plan, Output output) {
 
   // The good register allocator, and the passes on loops, take more than linear time.
   const bool is_huge = plan.instructions > kHugeKernel || kernel.size() > kHugeBlockCount;
+  if (is_huge && settings().verbose) {
+    report(fmt::format("kernel {} is compiled without optimisation, since it has {} operations in {} blocks",
+                       demangle(plan.function.name), plan.instructions, kernel.size()));
+  }
   machine->setOptLevel(is_huge ? llvm::CodeGenOptLevel::None : llvm::CodeGenOptLevel::Less);
   llvm::SmallVector<char> code;
   llvm::raw_svector_ostream stream(code);

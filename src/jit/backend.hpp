@@ -24,6 +24,6 @@ void require_llvm();
 
 std::string generate(const Plan& plan, Output output);
 
-std::unique_ptr<exec::Code> load_object(std::string_view object);
+std::unique_ptr<exec::Code> load_object(std::string_view object, const std::string& kernel_name);
 
 }  // namespace softwarp::jit

@@ -6,6 +6,7 @@
 #include "jit/backend.hpp"
 #include "jit/build_id.hpp"
 #include "jit/cache.hpp"
+#include "jit/passes/pipeline.hpp"
 #include "support/demangle.hpp"
 #include "support/settings.hpp"
 
@@ -35,13 +36,13 @@ std::unique_ptr<exec::Code> load_cached(const ir::Function& kernel, const Specia
       settings().cache ? Cache().find(cache_key(kernel, specialization)) : std::nullopt;
   if (!object) return nullptr;
   if (settings().verbose) report(fmt::format("loaded {} from the cache", demangle(kernel.name)));
-  return load_object(*object);
+  return load_object(*object, kernel.name);
 }
 
 std::unique_ptr<exec::Code> compile(const ir::Function& kernel, const Specialization& specialization) {
   const auto start = std::chrono::steady_clock::now();
   const std::string object = generate(plan_kernel(kernel, specialization, target().machine), Output::Object);
-  std::unique_ptr<exec::Code> code = load_object(object);
+  std::unique_ptr<exec::Code> code = load_object(object, kernel.name);
   if (settings().cache) Cache().store(cache_key(kernel, specialization), object);
   const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
   if (settings().verbose) report(fmt::format("compiled {} in {:.3f} s", demangle(kernel.name), time.count()));
@@ -50,6 +51,13 @@ std::unique_ptr<exec::Code> compile(const ir::Function& kernel, const Specializa
 
 std::string assembly(const ir::Function& kernel, const Specialization& specialization) {
   return generate(plan_kernel(kernel, specialization, target(Output::Assembly).machine), Output::Assembly);
+}
+
+std::string ir_after(std::string_view pass, const ir::Function& kernel, const Specialization& specialization) {
+  std::string text;
+  Plan plan{specialization, target(Output::Assembly).machine, kernel};
+  run_pipeline(plan, ir::print_after(pass, text));
+  return text;
 }
 
 }  // namespace softwarp::jit

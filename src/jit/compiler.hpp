@@ -29,5 +29,6 @@ std::unique_ptr<exec::Code> compile(const ir::Function& kernel, const Specializa
 
 // For people to read.
 std::string assembly(const ir::Function& kernel, const Specialization& specialization);
+std::string ir_after(std::string_view pass, const ir::Function& kernel, const Specialization& specialization);
 
 }  // namespace softwarp::jit

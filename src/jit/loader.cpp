@@ -1,9 +1,11 @@
 #include <llvm/ExecutionEngine/Orc/Core.h>
 #include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
+#include <llvm/Object/ObjectFile.h>
 
 #include <atomic>
 
 #include "jit/backend.hpp"
+#include "jit/perf_map.hpp"
 #include "jit/runtime.hpp"
 
 namespace softwarp::jit {
@@ -37,13 +39,21 @@ struct Linker {
   }
 };
 
+uint64_t code_bytes(std::string_view object) {
+  const auto file = checked(llvm::object::ObjectFile::createObjectFile({llvm::StringRef(object), ""}));
+  uint64_t bytes = 0;
+  for (const llvm::object::SectionRef& section : file->sections()) bytes += section.isText() ? section.getSize() : 0;
+  return bytes;
+}
+
 class CompiledCode final : public exec::Code {
  public:
-  explicit CompiledCode(std::string_view object)
+  CompiledCode(std::string_view object, const std::string& kernel_name)
       : library_(&Linker::get().session.createBareJITDylib(std::to_string(Linker::get().libraries++))) {
     check(Linker::get().layer.add(*library_, llvm::MemoryBuffer::getMemBufferCopy(object)));
     entry_ = address_of(kEntrySymbol).toPtr<Entry>();
     Manifest manifest = Manifest::from_words(address_of(kManifestSymbol).toPtr<const uint64_t*>());
+    if (wants_perf_map()) add_to_perf_map(reinterpret_cast<uintptr_t>(entry_), code_bytes(object), kernel_name);
     imports_ = import_table(manifest.callees);
     points = std::move(manifest.points);
     frame_bytes = manifest.frame_bytes;
@@ -84,6 +94,8 @@ class CompiledCode final : public exec::Code {
 
 }  // namespace
 
-std::unique_ptr<exec::Code> load_object(std::string_view object) { return std::make_unique<CompiledCode>(object); }
+std::unique_ptr<exec::Code> load_object(std::string_view object, const std::string& kernel_name) {
+  return std::make_unique<CompiledCode>(object, kernel_name);
+}
 
 }  // namespace softwarp::jit

@@ -1,7 +1,5 @@
 #include "support/settings.hpp"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <cctype>
 #include <cstdlib>
@@ -10,6 +8,7 @@
 #include <utility>
 
 #include "support/error.hpp"
+#include "support/host_limits.hpp"
 #include "support/numbers.hpp"
 
 namespace softwarp {
@@ -70,11 +69,6 @@ bool parse_arch(std::string_view text, unsigned& into) {
   return true;
 }
 
-unsigned usable_cores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-}
-
 using Text = std::string_view;
 
 constexpr Setting kSettings[] = {
@@ -85,6 +79,10 @@ constexpr Setting kSettings[] = {
      }},
     {"SOFTWARP_THREADS", "--threads", "N", "Host threads that run blocks; by default, one for each usable core",
      "a number from 1 to 1024", [](Text text, Settings& into) { return parse_between(text, 1, 1024, into.threads); }},
+    {"SOFTWARP_MULTIPROCESSORS", "--multiprocessors", "N",
+     "How many multiprocessors devices report; by default, a multiple of the threads that is at least 8",
+     "a number from 1 to 1024",
+     [](Text text, Settings& into) { return parse_between(text, 1, 1024, into.multiprocessors); }},
     {"SOFTWARP_DEVICES", "--devices", "N", "How many devices there are; 1 by default", "a number from 1 to 16",
      [](Text text, Settings& into) { return parse_between(text, 1, 16, into.devices); }},
     {"SOFTWARP_MEMORY", "--memory", "SIZE", "Each device's memory, such as 512M or 8G; by default, the machine's",
@@ -119,8 +117,12 @@ constexpr Setting kSettings[] = {
      }},
     {"SOFTWARP_CACHE", "--cache", "on|off", "Keep compiled kernels on disk; on by default", "on or off",
      [](Text text, Settings& into) { return parse_switch(text, into.cache); }},
-    {"SOFTWARP_VERBOSE", "--verbose", "", "Say what is compiled and what comes from the cache", "on or off",
+    {"SOFTWARP_VERBOSE", "--verbose", "",
+     "Say what is compiled, what comes from the cache, and what leaves the fast path", "on or off",
      [](Text text, Settings& into) { return parse_switch(text, into.verbose); }},
+    {"SOFTWARP_VERIFY_IR", "--verify-ir", "",
+     "Verify each kernel's IR after each pass, to find faults in Softwarp itself", "on or off",
+     [](Text text, Settings& into) { return parse_switch(text, into.verifies); }},
 };
 
 }  // namespace

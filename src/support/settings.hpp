@@ -16,6 +16,7 @@ enum class Engine : uint8_t { Auto, Jit, Interp };
 struct Settings {
   Engine engine = Engine::Auto;     // SOFTWARP_ENGINE
   unsigned threads = 1;             // SOFTWARP_THREADS; by default, the cores that the process may use
+  unsigned multiprocessors = 0;     // SOFTWARP_MULTIPROCESSORS; 0 leaves it to the threads
   unsigned arch = 80;               // SOFTWARP_ARCH
   unsigned devices = 1;             // SOFTWARP_DEVICES
   uint64_t memory_bytes = 0;        // SOFTWARP_MEMORY, for each device; 0 leaves it to the machine's memory
@@ -25,6 +26,7 @@ struct Settings {
   bool strict = false;              // SOFTWARP_STRICT: refuse what a GPU refuses, with no leniency
   bool cache = true;                // SOFTWARP_CACHE
   bool verbose = false;             // SOFTWARP_VERBOSE: say what is compiled and what comes from the cache
+  bool verifies = false;            // SOFTWARP_VERIFY_IR
 
   std::optional<Precision> precision;  // SOFTWARP_PRECISION, for all binary32 arithmetic
   std::string kernel = "*";            // SOFTWARP_KERNEL, a pattern for the kernels that get it

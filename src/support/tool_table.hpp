@@ -13,6 +13,8 @@ constexpr std::string_view kToolTableId = "softwarp-tools-1";
 struct ToolTable {
   // A CUfunction's machine code for blocks of this shape. Returns a CUresult.
   int (*assembly)(void* function, std::array<unsigned, 3> block, std::string* text);
+  // The same for its IR after each run of one of the JIT's passes.
+  int (*ir_after)(void* function, std::array<unsigned, 3> block, std::string_view pass, std::string* text);
 };
 
 }  // namespace softwarp

@@ -92,6 +92,17 @@ def test_invalid_ptx_is_placed_in_the_users_file():
         assert "bad.ptx:" in softwarp("inspect", "bad.ptx", status=1).stderr
 
 
+def test_the_ir_after_any_pass():
+    def stage(*options):
+        return softwarp("inspect", "kernels.ptx", "saxpy", *options).stdout
+
+    assert "write." in stage("--ir=link_calls")
+    assert "write." not in stage("--ir=build_ssa")
+    assert stage("--ir=tabulate").count("// after tabulate") == 2
+    assert "load_lanes" in stage("--ir=scalarize", "--block=64")
+    assert "the passes are link_calls, " in refusal("inspect", "kernels.ptx", "saxpy", "--ir=absent")
+
+
 def test_views_of_a_kernel():
     assert "function saxpy" in softwarp("inspect", "kernels.ptx", "saxpy", "--ir").stdout
     assert softwarp("inspect", "kernels.ptx", "saxpy", "--cfg").stdout.startswith('digraph "saxpy"')

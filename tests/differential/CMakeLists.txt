@@ -15,3 +15,4 @@ differential_test(barriers run.py --engines interp jit --tiles --seed 981 --coun
 # What both engines share can be wrong only against a GPU. A change to the generator needs a new recording.
 differential_test(recorded run.py --engines interp --count 400 --compare ${CMAKE_CURRENT_SOURCE_DIR}/h200.json)
 differential_test(contraction contraction.py)
+differential_test(flushing flushing.py)

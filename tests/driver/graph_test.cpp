@@ -60,6 +60,32 @@ class Graphs : public Driver {
   void* arguments_[2] = {&out, &digit_};
 };
 
+TEST_F(Graphs, HaveBranchesThatCanWaitForEachOther) {
+  const auto add = [&](const char* kernel, uint32_t value, const std::vector<CUgraphNode>& after) {
+    CUDA_KERNEL_NODE_PARAMS parameters = appending(value);
+    parameters.func = function(kernel);
+    CUgraphNode node = nullptr;
+    OK(cuGraphAddKernelNode(&node, graph, after.data(), after.size(), &parameters));
+    return node;
+  };
+  // Each branch waits for the other, so no order of whole branches gets through.
+  const CUgraphNode start = add("append", 1, {});
+  const CUgraphNode left = add("append", 3, {add("wait_for", 12, {start})});
+  const CUgraphNode right = add("append", 4, {add("wait_for", 123, {add("append", 2, {start})})});
+  add("append", 5, {left, right});
+  EXPECT_EQ(run(), 12345u);
+  EXPECT_EQ(run(), 12345u);
+}
+
+TEST_F(Graphs, MayBeWiderThanTheirStreamsAreMany) {
+  CUDA_KERNEL_NODE_PARAMS parameters = appending(1);
+  parameters.func = function("add");
+  std::vector<CUgraphNode> nodes(100);
+  for (CUgraphNode& node : nodes) OK(cuGraphAddKernelNode(&node, graph, nullptr, 0, &parameters));
+  add_append(graph, 7, nodes);
+  EXPECT_EQ(run(), 1007u);
+}
+
 TEST_F(Graphs, RunInTheOrderOfTheirEdges) {
   const CUgraphNode last = add_append(graph, 3), first = add_append(graph, 1);
   CUgraph child = nullptr;

@@ -59,7 +59,11 @@ def launch(capfd, tmp_path):
     def run(body, grid=1, block=32, functions="", launches=1, header=".version 8.3 .target sm_90", **settings):
         ptx = MODULE.format(header=header, functions=functions, body=body)
         environment = {f"SOFTWARP_{name.upper()}": str(value) for name, value in settings.items()}
-        environment = {"XDG_CACHE_HOME": str(tmp_path), "SOFTWARP_TIMEOUT": "30"} | environment
+        environment = {
+            "XDG_CACHE_HOME": str(tmp_path),
+            "SOFTWARP_TIMEOUT": "30",
+            "SOFTWARP_VERIFY_IR": "1",
+        } | environment
         ours, theirs = multiprocessing.Pipe()
         arguments = (ptx, grid, block, launches, environment, theirs)
         process = multiprocessing.get_context("fork").Process(target=child, args=arguments, daemon=True)

@@ -1,5 +1,7 @@
 """When kernels are compiled, and when they come from the cache."""
 
+from pathlib import Path
+
 SMALL = "st.global.u32 [mine], id;"
 
 
@@ -47,3 +49,19 @@ def test_auto_switches_to_compiled_code_within_a_launch(launch):
     )
     assert result.log.count("compiled kernel") == 1
     assert result.data[0] == 20000 * 15000
+
+
+def test_auto_starts_compiling_within_a_long_block(launch):
+    body = "mov.u32 r0, 0; again: add.u32 r0, r0, 2; setp.ne.u32 p, r0, 1; @p bra again;"
+    log = launch(body, verbose=1, timeout=2).log
+    assert log.index("compiled kernel") < log.index("ran past the timeout")
+
+
+def test_perf_gets_the_names_of_kernels(launch, monkeypatch):
+    before = set(Path("/tmp").glob("perf-*.map"))
+    monkeypatch.setenv("PERF_BUILDID_DIR", "set by perf")
+    launch(SMALL, engine="jit")
+    (written,) = set(Path("/tmp").glob("perf-*.map")) - before
+    start, size, name = written.read_text().split()
+    written.unlink()
+    assert (int(start, 16) > 0, int(size, 16) > 0, name) == (True, True, "kernel")

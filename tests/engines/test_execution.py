@@ -282,3 +282,52 @@ def test_the_interpreter_runs_a_very_long_block_in_a_bounded_stack(launch):
     for _ in range(rounds):
         expected = int(f"{(expected * expected + 7) % 2**32:032b}"[::-1], 2)
     assert launch(body, engine="interp").data[7] == expected
+
+
+@pytest.mark.parametrize("guard", ["setp.eq.u32 q, t, t", "setp.ne.u32 q, t, 5"], ids=["all lanes", "some lanes"])
+@pytest.mark.parametrize("kind, middle", [("u", 0), ("s", 1 << 31)])
+@pytest.mark.parametrize("step", [1, -1])
+def test_an_index_may_wrap_around_within_a_warp(run, guard, kind, middle, step):
+    """The ring spans all 2^32 indexes, so lanes on both sides of the wrap are in bounds."""
+    result = run(
+        f"""{guard}; mov.u64 d0, ring; add.u64 d0, d0, {middle};
+        mov.u32 r0, %nctaid.y; mad.lo.u32 r0, r0, {-11 * step}, {middle}; mad.lo.u32 r0, t, {step}, r0;
+        cvt.{kind}64.{kind}32 d1, r0; add.u64 d1, d1, d0; add.u32 r1, t, 1; @q st.global.u8 [d1], r1; bar.sync 0;
+        @q ld.global.u8 r2, [d1]; @q st.global.u32 [mine], r2;
+        and.b32 r3, t, 15; cvt.u64.u32 d2, r3; setp.ge.u32 p, t, 16; @p add.u64 d2, d2, 0xfffffff0;
+        mov.u64 d3, ring; add.u64 d3, d3, d2; ld.global.u8 r4, [d3]; st.global.u32 [mine+128], r4;""",
+        functions=".global .b8 ring[0x100000000];",
+    )
+    stored = {(t - 11) * step % (1 << 32): t + 1 for t in range(32) if t != 5 or "t, t" in guard}
+    assert list(result.data[:32]) == [stored.get((t - 11) * step % (1 << 32), 0) for t in range(32)]
+    assert list(result.data[32:64]) == [stored.get(at % (1 << 32), 0) for at in [*range(16), *range(-16, 0)]]
+
+
+@pytest.mark.parametrize(
+    "chosen", ["and.b32 r0, t, 31; setp.ne.u32 p, r0, 3", "rem.u32 r0, t, 37; setp.ne.u32 p, r0, 0"]
+)
+def test_a_lone_lane_of_each_warp_works_on_its_own_values(run, chosen):
+    result = run(
+        f"""mul.lo.u32 r1, id, id; st.global.u32 [mine], r1; bar.sync 0; {chosen}; @p bra done;
+        atom.global.add.u32 r2, [mine], 3; mov.u32 r3, 0;
+        again: mad.lo.u32 r2, r2, 3, t; add.u32 r3, r3, 1; setp.le.u32 q, r3, t; @q bra again;
+        ld.global.u32 r1, [mine]; add.u32 r1, r1, r2;
+        done: st.global.u32 [mine], r1;""",
+        grid=2,
+        block=100,
+    )
+
+    def expected(id, t):
+        value = id * id
+        if t % 32 != 3 if "and" in chosen else t % 37:
+            return value
+        for _ in range(t + 1):
+            value = value * 3 + t
+        return (value + id * id + 3) % (1 << 32)
+
+    assert list(result.data[:200]) == [expected(id, id % 100) for id in range(200)]
+
+
+def test_the_count_of_multiprocessors_can_be_fixed(run):
+    body = "mov.u32 r0, %nsmid; st.global.u32 [data], r0;"
+    assert [run(body, multiprocessors=132, threads=threads).data[0] for threads in (1, 3)] == [132, 132]

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "ir/lane_functions.hpp"
 #include "ir/passes/passes.hpp"
 #include "text_cases.hpp"
 
@@ -22,9 +23,54 @@ TEST(Ir, PassesGiveWhatTheCasesSay) {
       {"contract", on_kernel<contract>},
       {"canonicalize_nans", on_kernel<canonicalize_nans>},
       {"insert_yields", on_kernel<insert_yields>},
+      {"insert_turns", on_kernel<insert_turns>},
       {"expand_waits", [](Unit& unit) { expand_waits(unit.functions[0], BlockId(1)); }},
       {"close_loops", on_kernel<close_loops>},
   });
+}
+
+TEST(Ir, EachLanewiseOperationHasALaneFunction) {
+  constexpr Op kOps[] = {
+#define OP(name, ...) Op::name,
+#include "ir/ops.def"
+#undef OP
+  };
+  const auto has_function = [](Op op, Type result, Type operand) {
+    try {
+      return lane_function({op, result, operand, kLess}) != nullptr;
+    } catch (const Error&) {
+      return false;
+    }
+  };
+  for (const Op op : kOps) {
+    bool has_any = false;
+    for (const Type result : {Type::B1, Type::B16, Type::B32, Type::B64}) {
+      for (const Type operand : {Type::B16, Type::B32, Type::B64}) has_any |= has_function(op, result, operand);
+    }
+    EXPECT_EQ(has_any, info(op).effect == Effect::Lanewise) << info(op).text;
+  }
+}
+
+TEST(Ir, TheVerifierKnowsTheOperandLimitAndWhatPassesPromise) {
+  const auto complaint = [](const std::string& body, unsigned forms) -> std::string {
+    try {
+      verify_after("a pass", parse("function kernel\nb0:\n" + body).functions[0], forms);
+      return "";
+    } catch (const Error& error) {
+      return error.what();
+    }
+  };
+  std::string note = "note.instruction 1:b1";
+  for (unsigned i = 1; i < kMaxOperands; ++i) note += ", 0:b32";
+  EXPECT_EQ(complaint(note + "\nexit", 0), "");
+  EXPECT_THAT(complaint(note + ", 0:b32\nexit", 0), testing::HasSubstr("more operands"));
+
+  const std::string leaks =
+      "jump b1\nb1:\n%0:b32 = active_mask\nbranch 1:b1, b2, b3\nb2:\njump b1\nb3:\n"
+      "%1:b32 = barrier %0, 0:b32, 0:b1\nexit";
+  EXPECT_EQ(complaint(leaks, kOrdered), "");
+  EXPECT_THAT(complaint(leaks, kOrdered | kLoopsClosed), testing::HasSubstr("leaves a loop"));
+  EXPECT_THAT(complaint(leaks, kWaitsExpanded), testing::StartsWith("after a pass: "));
 }
 
 TEST(Ir, PrintsWhatItParsed) {

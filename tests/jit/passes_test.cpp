@@ -23,6 +23,7 @@ TEST(JitPasses, GiveWhatTheCasesSay) {
       {"check_accesses", on_kernel<check_accesses>},
       {"interleave_locals", on_kernel<interleave_locals>},
       {"tabulate", on_kernel<tabulate>},
+      {"single_out_lanes", [](Unit& unit) { single_out_lanes(unit.functions[0], kLaunch); }},
       {"settle_flushing", on_kernel<settle_flushing>},
       {"finish_alone",
        [](Unit& unit) {

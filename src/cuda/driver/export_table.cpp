@@ -69,7 +69,15 @@ bool allows_host_access(const char* routine, std::string_view argument, const vo
   return !is_vigilant() || call(object, routine) == CUDA_SUCCESS;
 }
 
-constexpr softwarp::ToolTable kToolTable = {give_assembly};
+int give_ir_after(void* function, std::array<unsigned, 3> block, std::string_view pass, std::string* text) {
+  return answer(text, [&] {
+    return Function::resolve(static_cast<CUfunction>(function))
+        ->kernel()
+        .ir_after(pass, {block[0], block[1], block[2]});
+  });
+}
+
+constexpr softwarp::ToolTable kToolTable = {give_assembly, give_ir_after};
 constexpr softwarp::LibraryTable kLibraryTable = {submit_library_call, allows_host_access};
 
 // For host code that stands in for kernels, as PyTorch's host operators do: between the two calls, it may touch device

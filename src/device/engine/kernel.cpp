@@ -46,6 +46,10 @@ const ir::Unit& Kernel::unit() { return forms().prepared->unit(); }
 
 std::string Kernel::assembly(exec::Dim3 block) { return jit::assembly(unit().functions[0], {.block = block}); }
 
+std::string Kernel::ir_after(std::string_view pass, exec::Dim3 block) {
+  return jit::ir_after(pass, unit().functions[0], {.block = block});
+}
+
 void Kernel::run(const exec::Launch& launch) {
   Forms& all = forms();
   if (all.observed) return all.observed->run(launch);

@@ -32,6 +32,7 @@ class Kernel {
   // For people to read: the kernel after the passes that both engines share, and its machine code for a block shape.
   const ir::Unit& unit();
   std::string assembly(exec::Dim3 block);
+  std::string ir_after(std::string_view pass, exec::Dim3 block);
 
  private:
   struct Forms;

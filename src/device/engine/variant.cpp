@@ -41,7 +41,8 @@ PreparedKernel::PreparedKernel(ir::Unit unit) : unit_(std::move(unit)) {
     for (const ir::Inst& inst : block.insts) {
       const auto which = inst.attribute.as<ir::Special>();
       reads_precision_ |=
-          inst.op == ir::Op::Special && which >= ir::Special::Significand && which <= ir::Special::ExponentMax;
+          inst.op == ir::Op::Special &&
+          (which == ir::Special::Significand || which == ir::Special::ExponentMin || which == ir::Special::ExponentMax);
     }
   }
 }

@@ -15,17 +15,20 @@ std::vector<size_t> GraphInstance::Plan::add(const Graph& graph) {
   std::unordered_map<CUgraphNode, size_t> places;
   for (const auto& node : graph.nodes()) places.emplace(node->handle(), places.size());
   std::vector<std::vector<size_t>> orders;
+  std::vector<size_t> siblings;
   for (const auto& node : graph.nodes()) {
-    const size_t index = steps.size();
+    const size_t index = siblings.emplace_back(steps.size());
     Step& added = steps.emplace_back(Step{node->handle(), node->operation()});
     if (node->type() == CU_GRAPH_NODE_TYPE_CONDITIONAL) {
       added.operation = node->operation_as<ConditionalNode>().instantiate(*this);
     }
     for (const Dependency& edge : node->dependencies()) added.dependencies.push_back(places[edge.node]);
     const bool is_child = node->type() == CU_GRAPH_NODE_TYPE_GRAPH;
-    orders.push_back(is_child ? add(node->operation_as<ChildGraph>().graph()) : std::vector{index});
+    orders.push_back(is_child ? add(node->operation_as<ChildGraph>().graph()) : std::vector<size_t>());
+    orders.back().push_back(index);
     steps[index].descendants = steps.size() - index - 1;
   }
+  link(siblings);
   GraphBelongings::add(graph);
   std::vector<size_t> all;
   for (const Node* node : graph.sorted()) {
@@ -35,11 +38,25 @@ std::vector<size_t> GraphInstance::Plan::add(const Graph& graph) {
   return all;
 }
 
+void GraphInstance::Plan::link(std::span<const size_t> siblings) {
+  prerequisites.resize(steps.size());
+  for (const size_t index : siblings) {
+    std::vector<size_t> entering;
+    for (const size_t place : steps[index].dependencies) entering.push_back(siblings[place]);
+    prerequisites[index] = entering;
+    for (size_t inner = index + 1; inner <= index + steps[index].descendants; ++inner) {
+      if (prerequisites[inner].empty()) prerequisites[inner] = entering;
+      prerequisites[index].push_back(inner);
+    }
+  }
+}
+
 GraphInstance::GraphInstance(const Graph& graph, uint64_t flags)
     : flags_(flags), context_id_(Context::current()->id()) {
   require(flags < 2 * CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY);
   if (flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH) fail(Failure::Unsupported, "kernels cannot launch graphs");
   plan_.order = plan_.add(graph);
+  branches_ = Branches(plan_.order, plan_.prerequisites);
   for (const Step& step : plan_.steps) places_.emplace(step.node, places_.size());
   check_alive();
 }
@@ -80,9 +97,9 @@ void GraphInstance::launch(Stream& stream) {
   check_memory();
   stream.wait_for(last_launch_);
   for (const TaskPtr& condition : plan_.conditions) stream.push(condition);
-  for (const size_t index : plan_.order) {
-    if (plan_.steps[index].is_enabled) plan_.steps[index].operation->enqueue(stream);
-  }
+  branches_.launch(stream, [&](size_t index, Stream& branch) {
+    if (plan_.steps[index].is_enabled) plan_.steps[index].operation->enqueue(branch);
+  });
   for (const auto& resource : plan_.resources) stream.keep_alive(resource);
   last_launch_ = stream.end();
 }

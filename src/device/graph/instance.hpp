@@ -4,12 +4,13 @@
 #include <unordered_map>
 #include <vector>
 
+#include "device/graph/branches.hpp"
 #include "device/graph/conditional.hpp"
 #include "device/graph/graph.hpp"
 
 namespace softwarp::device {
 
-// A graph as it was when it was instantiated. A launch puts its nodes into the stream one after another.
+// A graph as it was when it was instantiated.
 class GraphInstance final : public Named<GraphInstance, CUgraphExec, CUDA_ERROR_INVALID_VALUE> {
  public:
   GraphInstance(const Graph& graph, uint64_t flags);
@@ -39,9 +40,12 @@ class GraphInstance final : public Named<GraphInstance, CUgraphExec, CUDA_ERROR_
   struct Plan : GraphBelongings {
     std::vector<Step> steps;
     std::vector<size_t> order;
+    // For each step, all those that it waits for. A child graph's own step waits for its descendants.
+    std::vector<std::vector<size_t>> prerequisites;
 
     // Returns the order of the steps that it adds.
     std::vector<size_t> add(const Graph& graph);
+    void link(std::span<const size_t> siblings);
   };
 
   class Pairing;
@@ -54,6 +58,7 @@ class GraphInstance final : public Named<GraphInstance, CUgraphExec, CUDA_ERROR_
   const uint64_t flags_;
   const uint64_t context_id_;
   Plan plan_;
+  Branches branches_;
   std::unordered_map<CUgraphNode, size_t> places_;
   Point last_launch_;
 };

@@ -8,6 +8,7 @@
 #include <mutex>
 #include "device/leniency.hpp"
 #include "device/memory/veil.hpp"
+#include "support/host_limits.hpp"
 
 namespace softwarp::device {
 namespace {
@@ -46,7 +47,7 @@ uint64_t page_bytes() {
 }
 
 uint64_t machine_memory_bytes() {
-  static const uint64_t bytes = sysconf(_SC_PHYS_PAGES) * page_bytes();
+  static const uint64_t bytes = usable_memory_bytes();
   return bytes;
 }
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "device/engine/thread_pool.hpp"
+#include "support/host_limits.hpp"
 
 namespace softwarp::device {
 namespace {
@@ -43,10 +44,7 @@ void serve(std::function<void()> first_job) {
 }
 
 // A host thread and a stream's worker take turns to spin, and neither gains by it on a single core.
-int count_spinning_places() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 && CPU_COUNT(&cores) > 1 ? CPU_COUNT(&cores) : 0;
-}
+int count_spinning_places() { return usable_cores() > 1 ? int(usable_cores()) : 0; }
 
 }  // namespace
 

@@ -25,8 +25,17 @@ Value exchange_in_place(Rewriter& b, const Inst& sync) {
     case Collective::Align: return b.u32(0);
     case Collective::Shuffle: return b.op(Op::Permute, {value, sync.args[2]});
     case Collective::Ballot: return b.bit_and(b.op(Op::Vote, {value}), members);
-    default: return b.op(Op::Combine, {members, value}, sync.attribute);
+    case Collective::Match:
+    case Collective::Add:
+    case Collective::MinS:
+    case Collective::MinU:
+    case Collective::MaxS:
+    case Collective::MaxU:
+    case Collective::And:
+    case Collective::Or:
+    case Collective::Xor: break;
   }
+  return b.op(Op::Combine, {members, value}, sync.attribute);
 }
 
 Value exchange(Rewriter& b, const Inst& sync) {

@@ -1,15 +1,24 @@
 // The passes that both engines rely on. Those that decide results, such as contract, run once, before the engines part.
 #pragma once
 
+#include <functional>
+#include <string_view>
 #include <vector>
 
 #include "ir/ir.hpp"
 
 namespace softwarp::ir {
 
+// Called with the kernel after each pass.
+using PassWatcher = std::function<void(std::string_view pass, const Function& kernel)>;
+
+// A watcher that appends the kernel to the text each time that this pass has run.
+PassWatcher print_after(std::string_view pass, std::string& text);
+
 // From a unit as lowered to one function in SSA form, with its blocks in order: all the passes below but the last two.
 // With `keeps_accesses`, every load of the program stays, for observers to see.
-void prepare(Unit& unit, bool keeps_accesses);
+void prepare(Unit& unit, bool keeps_accesses, const PassWatcher& watcher = {});
+std::vector<std::string_view> shared_pass_names();
 
 // Leaves one function. Callees are inlined; recursive and very large ones are joined to it instead, and their callers
 // keep live variables on a stack in local memory. So the engines know nothing of calls.

@@ -23,20 +23,9 @@ class Lanewise {
     if (!is_scalar_) result_ = e.vector(result_);
   }
 
-  Value* run() { return inst_.op < Op::FAdd ? integer() : inst_.op <= Op::FCmp ? arithmetic() : conversion(); }
-
- private:
-  Value* any(size_t i) { return is_scalar_ ? e_.scalar(inst_.args[i]) : e_.part(inst_.args[i], part_); }
-  Value* bits(size_t i) { return e_.as_integer(any(i)); }
-  Value* real(size_t i) { return e_.as_real(any(i)); }
-  static Value* like(Value* other, uint64_t number) {
-    return llvm::ConstantInt::get(other->getType(),
-                                  number & UINT64_MAX >> (64 - other->getType()->getScalarSizeInBits()));
-  }
-  unsigned width() const { return result_->getScalarSizeInBits(); }
-  Value* binary(Intrinsic::ID id) { return e_.CreateBinaryIntrinsic(id, bits(0), bits(1)); }
-
-  Value* integer() {
+  Value* run() {
+    constexpr Intrinsic::ID kRoundings[] = {Intrinsic::roundeven, Intrinsic::trunc, Intrinsic::floor, Intrinsic::ceil};
+    if (ir::has(inst_.op, ir::kBasic) && ir::rounding(inst_) != ir::Rounding::Nearest) return rounded();
     switch (inst_.op) {
       case Op::Add: return e_.CreateAdd(bits(0), bits(1));
       case Op::Sub: return e_.CreateSub(bits(0), bits(1));
@@ -69,9 +58,55 @@ class Lanewise {
       case Op::ZExt: return e_.CreateZExt(bits(0), result_);
       case Op::SExt: return e_.CreateSExt(bits(0), result_);
       case Op::Trunc: return e_.CreateTrunc(bits(0), result_);
-      default: return divide(bits(0), bits(1));
+      case Op::DivS:
+      case Op::DivU:
+      case Op::RemS:
+      case Op::RemU: return divide(bits(0), bits(1));
+      case Op::FAdd: return e_.CreateFAdd(unchosen(0), unchosen(1));
+      case Op::FSub: return e_.CreateFSub(unchosen(0), unchosen(1));
+      case Op::FMul: return e_.CreateFMul(unchosen(0), unchosen(1));
+      case Op::FDiv: return e_.CreateFDiv(unchosen(0), unchosen(1));
+      case Op::FFma:
+        return e_.CreateIntrinsic(real(0)->getType(), Intrinsic::fma, {unchosen(0), unchosen(1), unchosen(2)});
+      case Op::FSqrt: return e_.CreateUnaryIntrinsic(Intrinsic::sqrt, unchosen(0));
+      case Op::FMin:
+      case Op::FMax: return extreme(inst_.op == Op::FMax);
+      case Op::FRound: return e_.CreateUnaryIntrinsic(kRoundings[size_t(ir::rounding(inst_))], unchosen(0));
+      case Op::FNeg: return e_.CreateFNeg(real(0));
+      case Op::FAbs: return e_.CreateUnaryIntrinsic(Intrinsic::fabs, real(0));
+      case Op::FFlush:
+        return e_.CreateSelect(e_.CreateIsNull(e_.CreateAnd(bits(0), 0x7f800000)), e_.CreateAnd(bits(0), 0x80000000),
+                               bits(0));
+      case Op::FCanonical: return canonical(real(0));
+      // LLVM numbers its predicates by the same four bits.
+      case Op::FCmp:
+        return e_.CreateFCmp(llvm::CmpInst::Predicate(inst_.attribute.as<ir::FloatMode>().relations), unchosen(0),
+                             unchosen(1));
+      case Op::SToF:
+      case Op::UToF: return to_real(real_result(), inst_.op == Op::SToF);
+      case Op::FToS:
+      case Op::FToU: return to_integer(real(0), inst_.op == Op::FToS);
+      case Op::FToHalf: return e_.as_integer(e_.CreateFPTrunc(e_.as_real(canonical(real(0))), real_result()));
+      case Op::FTrunc: return e_.CreateFPCast(unchosen(0), real_result());
+      case Op::FExt:
+      case Op::HalfToF: return e_.CreateFPCast(real(0), real_result());
+#include "ir/other_cases.inc"
+        break;
     }
+    fail(Failure::Internal, "{} is not lanewise", ir::info(inst_.op).text);
   }
+
+ private:
+  Value* any(size_t i) { return is_scalar_ ? e_.scalar(inst_.args[i]) : e_.part(inst_.args[i], part_); }
+  Value* bits(size_t i) { return e_.as_integer(any(i)); }
+  Value* real(size_t i) { return e_.as_real(any(i)); }
+  static Value* like(Value* other, uint64_t number) {
+    return llvm::ConstantInt::get(other->getType(),
+                                  number & UINT64_MAX >> (64 - other->getType()->getScalarSizeInBits()));
+  }
+  llvm::Type* real_result() { return e_.as_real(llvm::Constant::getNullValue(result_))->getType(); }
+  unsigned width() const { return result_->getScalarSizeInBits(); }
+  Value* binary(Intrinsic::ID id) { return e_.CreateBinaryIntrinsic(id, bits(0), bits(1)); }
 
   Value* shift(Value* a, Value* amount) {
     Value* is_within = e_.CreateICmpULT(amount, like(a, width()));
@@ -120,7 +155,8 @@ class Lanewise {
     Value* is_by_zero = e_.CreateIsNull(b);
     Value* divisor = e_.CreateSelect(is_by_zero, like(b, 1), negate_if(b, b));
     Value* quotient = negate_if(e_.CreateXor(a, b), divide_magnitudes(negate_if(a, a), divisor));
-    Value* result = inst_.op <= Op::DivU ? quotient : e_.CreateSub(a, e_.CreateMul(quotient, b));
+    const bool wants_quotient = inst_.op == Op::DivS || inst_.op == Op::DivU;
+    Value* result = wants_quotient ? quotient : e_.CreateSub(a, e_.CreateMul(quotient, b));
     return e_.CreateSelect(is_by_zero, like(a, UINT64_MAX), result);
   }
 
@@ -151,7 +187,7 @@ class Lanewise {
 
   Value* rounded() {
     Values operands;
-    for (size_t i = 0; i < inst_.args.size(); ++i) operands.push_back(real(i));
+    for (size_t i = 0; i < inst_.args.size(); ++i) operands.push_back(unchosen(i));
     return round_directed(e_, inst_, operands);
   }
 
@@ -168,38 +204,25 @@ class Lanewise {
     return e_.CreateSelect(e_.CreateFCmpUNO(x, x), like(e_.as_integer(x), INT32_MAX), e_.as_integer(x));
   }
 
-  // Where LLVM sees that lanes of an operand change nothing, it leaves them out, and so does not flush them.
-  Value* opaque(size_t i) {
-    Value* made = any(i);
-    const bool is_arithmetic = llvm::isa<llvm::BinaryOperator, llvm::CallInst>(made) && made == real(i);
-    if (!e_.plan.flushes || e_.plan.is_uniform[inst_.args[i]] || is_arithmetic || llvm::isa<llvm::LoadInst>(made))
-      return real(i);
-    return e_.CreateArithmeticFence(real(i), real(i)->getType());
+  Value* hidden(size_t i) {
+    if (is_scalar_ || !e_.plan.is_uniform[inst_.args[i]]) return e_.CreateArithmeticFence(real(i), real(i)->getType());
+    Value* scalar = e_.as_real(e_.scalar(inst_.args[i]));
+    return e_.splat(e_.CreateArithmeticFence(scalar, scalar->getType()));
   }
 
-  Value* arithmetic() {
-    constexpr Intrinsic::ID kRoundings[] = {Intrinsic::roundeven, Intrinsic::trunc, Intrinsic::floor, Intrinsic::ceil};
-    if (inst_.op <= Op::FDiv && ir::rounding(inst_) != ir::Rounding::Nearest) return rounded();
-    switch (inst_.op) {
-      case Op::FAdd: return e_.CreateFAdd(opaque(0), opaque(1));
-      case Op::FSub: return e_.CreateFSub(opaque(0), opaque(1));
-      case Op::FMul: return e_.CreateFMul(opaque(0), opaque(1));
-      case Op::FDiv: return e_.CreateFDiv(opaque(0), opaque(1));
-      case Op::FFma: return e_.CreateIntrinsic(real(0)->getType(), Intrinsic::fma, {real(0), real(1), real(2)});
-      case Op::FSqrt: return e_.CreateUnaryIntrinsic(Intrinsic::sqrt, real(0));
-      case Op::FMin:
-      case Op::FMax: return extreme(inst_.op == Op::FMax);
-      case Op::FRound: return e_.CreateUnaryIntrinsic(kRoundings[size_t(ir::rounding(inst_))], real(0));
-      case Op::FNeg: return e_.CreateFNeg(real(0));
-      case Op::FAbs: return e_.CreateUnaryIntrinsic(Intrinsic::fabs, real(0));
-      case Op::FFlush:
-        return e_.CreateSelect(e_.CreateIsNull(e_.CreateAnd(bits(0), 0x7f800000)), e_.CreateAnd(bits(0), 0x80000000),
-                               bits(0));
-      case Op::FCanonical: return canonical(real(0));
-      // LLVM numbers its predicates by the same four bits.
-      default:
-        return e_.CreateFCmp(llvm::CmpInst::Predicate(inst_.attribute.as<ir::FloatMode>().relations), real(0), real(1));
-    }
+  // LLVM works out an operation on a choice among constants itself, and flushes nothing then. So it does where it sees
+  // that lanes of an operand change nothing.
+  Value* unchosen(size_t i) {
+    const ir::Value operand = inst_.args[i];
+    if (!e_.plan.flushes || e_.function.is_constant(operand)) return real(i);
+    const Value* made = e_.plan.is_uniform[operand] ? e_.scalar(operand) : any(i);
+    const bool is_arithmetic =
+        llvm::isa<llvm::BinaryOperator, llvm::CallInst>(made) && made->getType()->isFPOrFPVectorTy();
+    // LLVM sees into cells and tables, but not into other memory.
+    const auto* load = llvm::dyn_cast<llvm::LoadInst>(made);
+    const bool is_unknown = load && !llvm::isa<llvm::AllocaInst, llvm::GlobalVariable>(
+                                        llvm::getUnderlyingObject(load->getPointerOperand()));
+    return is_arithmetic || is_unknown ? real(i) : hidden(i);
   }
 
   // LLVM's own saturating conversions go a lane at a time.
@@ -232,18 +255,6 @@ class Lanewise {
     if (to->isFloatTy() && llvm::computeKnownBits(bits(0), e_.module.getDataLayout()).countMaxActiveBits() <= 8)
       return look_up_byte();
     return is_signed ? e_.CreateSIToFP(bits(0), to) : e_.CreateUIToFP(bits(0), to);
-  }
-
-  Value* conversion() {
-    llvm::Type* to = e_.as_real(llvm::Constant::getNullValue(result_))->getType();
-    switch (inst_.op) {
-      case Op::SToF:
-      case Op::UToF: return to_real(to, inst_.op == Op::SToF);
-      case Op::FToS:
-      case Op::FToU: return to_integer(real(0), inst_.op == Op::FToS);
-      case Op::FToHalf: return e_.as_integer(e_.CreateFPTrunc(e_.as_real(canonical(real(0))), to));
-      default: return e_.CreateFPCast(real(0), to);
-    }
   }
 
   Emitter& e_;

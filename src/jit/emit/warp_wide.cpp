@@ -206,11 +206,39 @@ void emit_warp_wide(Emitter& e, const ir::Inst& inst) {
     case Op::Prefetch: return emit_prefetch(e, inst);
     case Op::Post: return post(e, inst);
     case Op::Collect: return receive(e, inst.result(), e.at(e.warp, offsetof(exec::Warp, answer)));
-    default:
-      if (ir::info(inst.op).effect != ir::Effect::Lanewise)
-        fail(Failure::Internal, "the JIT cannot compile {}", ir::info(inst.op).text);
+#include "ir/lanewise_cases.inc"
       return compute_whole(e, inst);
+    // These are made where they are used,
+    case Op::Special:
+    case Op::Param:
+    case Op::Symbol:
+    case Op::Table:
+    // these have emitters of their own,
+    case Op::LoadLanes:
+    case Op::StoreLanes:
+    case Op::Permute:
+    case Op::Jump:
+    case Op::Branch:
+    case Op::Suspend:
+    case Op::ExitIf:
+    case Op::Exit:
+    // and passes have replaced these.
+    case Op::Load:
+    case Op::Store:
+    case Op::ToGeneric:
+    case Op::FromGeneric:
+    case Op::InSpace:
+    case Op::Sync:
+    case Op::Barrier:
+    case Op::Read:
+    case Op::Write:
+    case Op::Call:
+    case Op::Frame:
+    case Op::StackSave:
+    case Op::StackRestore:
+    case Op::Return: break;
   }
+  fail(Failure::Internal, "the JIT cannot compile {}", ir::info(inst.op).text);
 }
 
 }  // namespace softwarp::jit

@@ -91,8 +91,9 @@ class TrafficCounter {
 // In cycles, roughly.
 size_t latency(const Inst& inst) {
   if (inst.op == Op::FDiv || inst.op == Op::FSqrt) return 12;
-  if (inst.op == Op::Mul || inst.op == Op::LoadLanes || (inst.op >= Op::FAdd && inst.op <= Op::FRound)) return 4;
-  return inst.op == Op::Select || inst.op >= Op::FFlush ? 2 : 1;
+  if (inst.op == Op::Mul || inst.op == Op::LoadLanes || has(inst.op, kArithmetic)) return 4;
+  if (inst.op == Op::FNeg || inst.op == Op::FAbs) return 1;
+  return inst.op == Op::Select || has(inst.op, kFloat) || info(inst.op).effect != Effect::Lanewise ? 2 : 1;
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// The JIT's own passes on the lane IR, in the order in which plan_kernel runs them.
+// The JIT's own passes on the lane IR, which pipeline.cpp lists in their order.
 #pragma once
 
 #include "ir/ir.hpp"
@@ -7,6 +7,8 @@
 #include "jit/passes/machine.hpp"
 
 namespace softwarp::jit {
+
+constexpr size_t kLargeKernel = 8000;  // parts of instructions
 
 inline size_t count_instructions(const ir::Function& function) {
   size_t count = 0;
@@ -29,6 +31,10 @@ void tabulate(ir::Function& function);
 // Writes out a short counted loop that carries more values than registers hold, so that the scheduler can take a few of
 // them at a time through all its rounds. Says whether it did, which leaves the blocks out of order.
 bool unroll_loops(ir::Function& function);
+
+// Where branches on the thread's index leave at most one lane of each warp, takes that lane's values as uniform ones,
+// so that the code becomes scalar.
+void single_out_lanes(ir::Function& function, const Specialization& specialization);
 
 // Strands merge only if their scalars are equal, and for an .aligned instruction they must. So in a kernel with one,
 // what may differ from strand to strand is made a vector.

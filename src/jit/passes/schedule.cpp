@@ -50,7 +50,10 @@ class Scheduler : BlockGraph {
   };
 
   static bool orders_loads(const Inst& inst) {
-    if (inst.op == Op::Routine) return effect(inst.attribute.as<RoutineUse>().id) >= RoutineEffect::Writes;
+    if (inst.op == Op::Routine) {
+      const RoutineEffect does = effect(inst.attribute.as<RoutineUse>().id);
+      return does == RoutineEffect::Writes || does == RoutineEffect::Polls;
+    }
     return inst.op != Op::Trap && inst.op != Op::Collect;
   }
 

@@ -2,6 +2,7 @@
 
 #include "ir/float_environment.hpp"
 #include "ir/rewrite.hpp"
+#include "ir/scalar_operations.hpp"
 #include "jit/passes/passes.hpp"
 
 namespace softwarp::jit {
@@ -12,7 +13,7 @@ using namespace ir;
 // LLVM would drop such an operation, and its flush with it.
 bool may_vanish(const Function& function, const Inst& inst) {
   return inst.op == Op::FExt ||
-         (inst.op <= Op::FDiv && std::any_of(inst.args.begin(), inst.args.end(), [&](Value arg) {
+         (has(inst.op, kBasic) && std::any_of(inst.args.begin(), inst.args.end(), [&](Value arg) {
             const uint64_t magnitude = function.bits(arg) & INT32_MAX;
             return function.is_constant(arg) && (magnitude == 0x3f800000 || (!magnitude && inst.op != Op::FFma));
           }));
@@ -47,6 +48,11 @@ bool settle_flushing(Function& function) {
   rewrite(function, [&](Rewriter& b, Inst& inst) {
     if (flushing(function, inst) != Flushing::On) return false;
     const bool only_chooses = inst.op == Op::FMin || inst.op == Op::FMax;
+    // LLVM would take a constant as it stands.
+    for (Value& arg : inst.args) {
+      if (function.is_constant(arg) && b.type(arg) == Type::B32)
+        arg = b.u32(scalar::flush(uint32_t(function.bits(arg))));
+    }
     if (any_off || only_chooses || may_vanish(function, inst)) {
       for (Value& arg : inst.args) arg = b.type(arg) == Type::B32 ? b.op(Op::FFlush, {arg}) : arg;
     }

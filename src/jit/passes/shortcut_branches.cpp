@@ -7,6 +7,7 @@
 #include "ir/passes/passes.hpp"
 #include "jit/passes/accesses.hpp"
 #include "jit/passes/copies.hpp"
+#include "jit/passes/in_lane.hpp"
 #include "jit/passes/passes.hpp"
 
 namespace softwarp::jit {
@@ -135,18 +136,12 @@ class Shortcutter {
     const auto lanes = std::views::iota(0U, kWarpSize);
     const auto [low, high] = std::ranges::minmax(lanes, {}, [&](unsigned lane) { return shape->distance(lane); });
     if (shape->distance(low) < -kMaxDistance || shape->distance(high) > kMaxDistance) return std::nullopt;
-    const Value least = in_lane(varying, low);
+    const Value least = in_lane(b_, varying, b_.u32(low));
     const Value greatest = b_.add(least, shape->distance(high) - shape->distance(low));
     const Value none_wraps = b_.op(op == Op::LtS || op == Op::LeS ? Op::LeS : Op::LeU, {least, greatest});
     const Value deciding = left_varies == outcome ? greatest : least;
     return b_.bit_and(none_wraps,
                       with_outcome(b_.op(op, {left_varies ? deciding : x, left_varies ? y : deciding}), outcome));
-  }
-
-  Value in_lane(Value value, unsigned lane) {
-    const auto word = [&](Value whole) { return b_.op(Op::Permute, {b_.resize(whole, Type::B32), b_.u32(lane)}); };
-    if (function_.type(value) == Type::B32) return word(value);
-    return b_.bit_or(b_.resize(word(value), Type::B64), b_.shl(b_.resize(word(b_.shr_u(value, 32)), Type::B64), 32));
   }
 
   Function& function_;

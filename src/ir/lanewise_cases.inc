@@ -1,0 +1,17 @@
+// A case label for every lanewise operation, so that a switch over the rest needs no default, and a
+// new operation does not build until it is handled.
+#define CASE_Lanewise(name) case ir::Op::name:
+#define CASE_Pure(name)
+#define CASE_Crosslane(name)
+#define CASE_Reads(name)
+#define CASE_Writes(name)
+#define CASE_Terminates(name)
+#define OP(name, text, signature, attribute, effect, traits) CASE_##effect(name)
+#include "ir/ops.def"
+#undef OP
+#undef CASE_Lanewise
+#undef CASE_Pure
+#undef CASE_Crosslane
+#undef CASE_Reads
+#undef CASE_Writes
+#undef CASE_Terminates
