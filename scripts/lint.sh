@@ -5,7 +5,7 @@ cd "$(dirname "$0")/.."
 
 # The files that match, committed or not, each ended by a NUL.
 files() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
-native=('*.cpp' '*.hpp' '*.h' '*.cu' '*.cuh')
+native=('*.c' '*.cpp' '*.hpp' '*.h' '*.cu' '*.cuh')
 
 status=0
 if [[ ${1-} == --fix ]]; then

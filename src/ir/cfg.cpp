@@ -40,22 +40,25 @@ Dominators::Dominators(const Function& function)
       enter_(parent_.size(), UINT32_MAX),
       size_(parent_.size()) {
   const std::vector<BlockId> order = reverse_postorder(function);
-  auto preds = predecessors(function);
+  const auto preds = predecessors(function);
   std::vector<uint32_t> rank(parent_.size());
   for (size_t i = 0; i < order.size(); ++i) rank[order[i]] = i;
-  // Latest first, so that a block with thousands of predecessors climbs the tree once.
-  for (auto& list : preds) std::sort(list.begin(), list.end(), [&](BlockId a, BlockId b) { return rank[a] > rank[b]; });
+  // Blocks below the common dominator so far, so that one with thousands of predecessors climbs the tree only once.
+  std::vector<size_t> climbed_for(parent_.size());
+  size_t search = 0;
 
   parent_[0] = block_id(0);
   for (bool changed = true; changed;) {
     changed = false;
     for (const BlockId block : std::span(order).subspan(1)) {
       BlockId common = kNoBlock;
+      ++search;
       for (BlockId pred : preds[block]) {
         if (parent_[pred] == kNoBlock) continue;
         if (common == kNoBlock) common = pred;
-        while (pred != common) {
+        while (pred != common && climbed_for[pred] != search) {
           BlockId& later = rank[pred] > rank[common] ? pred : common;
+          climbed_for[later] = search;
           later = parent_[later];
         }
       }

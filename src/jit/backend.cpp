@@ -7,6 +7,7 @@
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Pass.h>
 #include <llvm/Support/CommandLine.h>
+#include <llvm/Support/ErrorHandling.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/TargetParser/Host.h>
@@ -28,6 +29,9 @@ constexpr const char* kTriple = "x86_64-unknown-linux-gnu";
 
 // Our scheduler has chosen the order, and LLVM's would undo it. This LLVM is ours alone, so its options are too.
 void start_llvm() {
+  // By default LLVM aborts the process.
+  llvm::install_bad_alloc_error_handler([](void*, const char*, bool) { throw std::bad_alloc(); });
+  llvm::install_fatal_error_handler([](void*, const char* why, bool) { fail(Failure::Internal, "LLVM: {}", why); });
   LLVMInitializeX86TargetInfo();
   LLVMInitializeX86Target();
   LLVMInitializeX86TargetMC();
@@ -90,6 +94,53 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target) {
                                                                        llvm::CodeGenOptLevel::Less));
 }
 
+struct Job {
+  std::unique_ptr<llvm::TargetMachine> machine;
+  llvm::LLVMContext context;
+  llvm::Module module{"softwarp", context};
+  llvm::SmallVector<char> code;
+  llvm::raw_svector_ostream stream{code};
+  llvm::legacy::PassManager sharing;
+  llvm::legacy::PassManager passes;
+};
+
+std::string run(Job& job, const Plan& plan, Output output) {
+  llvm::Module& module = job.module;
+  job.context.setDiscardValueNames(true);
+  module.setTargetTriple(kTriple);
+  module.setDataLayout(job.machine->createDataLayout());
+  emit_kernel(plan, module);
+
+  // LLVM would abort the process on malformed IR.
+  std::string faults;
+  llvm::raw_string_ostream fault_stream(faults);
+  if (llvm::verifyModule(module, &fault_stream))
+    fail(Failure::Internal, "malformed code for {}: {}", plan.function.name, faults);
+
+  // Our own passes have done most of what LLVM's could, in far less time.
+  llvm::Function& kernel = *module.getFunction(kEntrySymbol);
+  promote_cells(kernel);
+  job.sharing.add(llvm::createEarlyCSEPass());
+  job.sharing.run(module);
+  sink_addresses(kernel);
+  if (!plan.machine.has_avx512) widen_predicates(kernel);
+
+  // The good register allocator, and the passes on loops, take more than linear time.
+  const bool is_huge = plan.instructions > kHugeKernel || kernel.size() > kHugeBlockCount;
+  if (is_huge && settings().verbose) {
+    report(fmt::format("kernel {} is compiled without optimisation, since it has {} operations in {} blocks",
+                       demangle(plan.function.name), plan.instructions, kernel.size()));
+  }
+  job.machine->setOptLevel(is_huge ? llvm::CodeGenOptLevel::None : llvm::CodeGenOptLevel::Less);
+  job.passes.add(llvm::createTargetTransformInfoWrapperPass(job.machine->getTargetIRAnalysis()));
+  job.passes.add(llvm::createDeadCodeEliminationPass());
+  const auto kind = output == Output::Object ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile;
+  if (job.machine->addPassesToEmitFile(job.passes, job.stream, nullptr, kind))
+    fail(Failure::Internal, "LLVM cannot write x86-64 code");
+  job.passes.run(module);
+  return {job.code.begin(), job.code.end()};
+}
+
 }  // namespace
 
 const Target& target(Output output) {
@@ -113,45 +164,12 @@ std::string generate(const Plan& plan, Output output) {
   thread_local std::unique_ptr<llvm::TargetMachine> machines[2];
   std::unique_ptr<llvm::TargetMachine>& machine = machines[size_t(output)];
   if (!machine) machine = make_machine(target(output));
-  llvm::LLVMContext context;
-  context.setDiscardValueNames(true);
-  llvm::Module module("softwarp", context);
-  module.setTargetTriple(kTriple);
-  module.setDataLayout(machine->createDataLayout());
-  emit_kernel(plan, module);
-
-  // LLVM would abort the process on malformed IR.
-  std::string faults;
-  llvm::raw_string_ostream fault_stream(faults);
-  if (llvm::verifyModule(module, &fault_stream))
-    fail(Failure::Internal, "malformed code for {}: {}", plan.function.name, faults);
-
-  // Our own passes have done most of what LLVM's could, in far less time.
-  llvm::Function& kernel = *module.getFunction(kEntrySymbol);
-  promote_cells(kernel);
-  llvm::legacy::PassManager sharing;
-  sharing.add(llvm::createEarlyCSEPass());
-  sharing.run(module);
-  sink_addresses(kernel);
-  if (!plan.machine.has_avx512) widen_predicates(kernel);
-
-  // The good register allocator, and the passes on loops, take more than linear time.
-  const bool is_huge = plan.instructions > kHugeKernel || kernel.size() > kHugeBlockCount;
-  if (is_huge && settings().verbose) {
-    report(fmt::format("kernel {} is compiled without optimisation, since it has {} operations in {} blocks",
-                       demangle(plan.function.name), plan.instructions, kernel.size()));
-  }
-  machine->setOptLevel(is_huge ? llvm::CodeGenOptLevel::None : llvm::CodeGenOptLevel::Less);
-  llvm::SmallVector<char> code;
-  llvm::raw_svector_ostream stream(code);
-  llvm::legacy::PassManager passes;
-  passes.add(llvm::createTargetTransformInfoWrapperPass(machine->getTargetIRAnalysis()));
-  passes.add(llvm::createDeadCodeEliminationPass());
-  const auto kind = output == Output::Object ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile;
-  if (machine->addPassesToEmitFile(passes, stream, nullptr, kind))
-    fail(Failure::Internal, "LLVM cannot write x86-64 code");
-  passes.run(module);
-  return {code.begin(), code.end()};
+  // An exception leaves LLVM's objects unfit even to be destroyed, so then they are leaked.
+  Job* job = new Job{std::move(machine)};
+  std::string code = run(*job, plan, output);
+  machine = std::move(job->machine);
+  delete job;
+  return code;
 }
 
 }  // namespace softwarp::jit

@@ -24,18 +24,18 @@ T checked(llvm::Expected<T> result) {
 }
 
 // Never destroyed: kernels may be running while the process exits.
-struct Linker {
+struct Loader {
   orc::ExecutionSession session{checked(orc::SelfExecutorProcessControl::Create())};
   orc::ObjectLinkingLayer layer{session};
   std::atomic<uint64_t> libraries = 0;
 
-  Linker() {
+  Loader() {
     session.setErrorReporter([](llvm::Error error) { report(llvm::toString(std::move(error))); });
   }
 
-  static Linker& get() {
-    static Linker& linker = *new Linker;
-    return linker;
+  static Loader& get() {
+    static Loader& loader = *new Loader;
+    return loader;
   }
 };
 
@@ -49,8 +49,8 @@ uint64_t code_bytes(std::string_view object) {
 class CompiledCode final : public exec::Code {
  public:
   CompiledCode(std::string_view object, const std::string& kernel_name)
-      : library_(&Linker::get().session.createBareJITDylib(std::to_string(Linker::get().libraries++))) {
-    check(Linker::get().layer.add(*library_, llvm::MemoryBuffer::getMemBufferCopy(object)));
+      : library_(&Loader::get().session.createBareJITDylib(std::to_string(Loader::get().libraries++))) {
+    check(Loader::get().layer.add(*library_, llvm::MemoryBuffer::getMemBufferCopy(object)));
     entry_ = address_of(kEntrySymbol).toPtr<Entry>();
     Manifest manifest = Manifest::from_words(address_of(kManifestSymbol).toPtr<const uint64_t*>());
     if (wants_perf_map()) add_to_perf_map(reinterpret_cast<uintptr_t>(entry_), code_bytes(object), kernel_name);
@@ -79,12 +79,12 @@ class CompiledCode final : public exec::Code {
  private:
   struct Unload {
     void operator()(orc::JITDylib* library) const {
-      llvm::consumeError(Linker::get().session.removeJITDylib(*library));
+      llvm::consumeError(Loader::get().session.removeJITDylib(*library));
     }
   };
 
   orc::ExecutorAddr address_of(const char* symbol) const {
-    return checked(Linker::get().session.lookup({library_.get()}, symbol)).getAddress();
+    return checked(Loader::get().session.lookup({library_.get()}, symbol)).getAddress();
   }
 
   std::unique_ptr<orc::JITDylib, Unload> library_;

@@ -135,16 +135,21 @@ def main():
             )
         text, log, took = llama("llama-completion", *common, *prompt, "-n", 16)
         print(f"{name}: {re.search('offloaded .* layers', log)[0]}; wrote {text.strip()!r} in {took}", flush=True)
-        text, log, took = llama("llama-perplexity", *common, "-f", TEXT, "-c", 256, "-b", 256, "--no-warmup")
+        scoring = ["-f", TEXT, "-c", 256, "-b", 256, "--no-warmup"]
+        text, log, took = llama("llama-perplexity", *common, *scoring)
         perplexities.append(float(re.search(r"PPL = ([\d.]+)", text + log)[1]))
         print(f"{name}: perplexity {perplexities[-1]} in {took}", flush=True)
+        if name == "Softwarp":
+            text, log, took = llama("llama-perplexity", *common, *scoring, "-fa", "off")
+            perplexities.append(float(re.search(r"PPL = ([\d.]+)", text + log)[1]))
+            print(f"{name}: perplexity {perplexities[-1]} with -fa off", flush=True)
         for task, sizes in [("prompt", ["-p", 128, "-n", 0]), ("generation", ["-p", 0, "-n", 32])]:
             text, _, took = llama("llama-bench", *common, *sizes, "-r", 3, "-o", "json")
             print(
                 f"{name}: {task} at {max(json.loads(text)[0]['samples_ts']):.1f} tokens a second, best of 3, in {took}",
                 flush=True,
             )
-    difference = abs(perplexities[0] / perplexities[1] - 1)
+    difference = max(perplexities) / min(perplexities) - 1
     print(f"The perplexities differ by {difference:.2%}")
     return int(not difference < 0.01)
 

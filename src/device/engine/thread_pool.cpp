@@ -14,8 +14,24 @@
 #include "support/error.hpp"
 #include "support/settings.hpp"
 
+// ThreadSanitizer defines these in a program that it watches.
+extern "C" [[gnu::weak, gnu::visibility("default")]] void AnnotateIgnoreWritesBegin(const char* file, int line);
+extern "C" [[gnu::weak, gnu::visibility("default")]] void AnnotateIgnoreWritesEnd(const char* file, int line);
+
 namespace softwarp::device {
 namespace {
+
+// Unless Softwarp is built with it too, ThreadSanitizer sees our threads' calls of memcpy and free, but not the atomics
+// that order them.
+void run_unwatched(const std::function<void()>& body) {
+#ifndef __SANITIZE_THREAD__
+  if (AnnotateIgnoreWritesBegin) AnnotateIgnoreWritesBegin(__FILE__, __LINE__);
+#endif
+  body();
+#ifndef __SANITIZE_THREAD__
+  if (AnnotateIgnoreWritesEnd) AnnotateIgnoreWritesEnd(__FILE__, __LINE__);
+#endif
+}
 
 // Waking a thread takes longer than many kernels do, so one that expects work soon spins for a moment first.
 template <typename Condition>
@@ -29,7 +45,7 @@ class Pool {
   void run(unsigned helpers, const std::function<void()>& work) {
     Job job{work, helpers};
     std::unique_lock lock(mutex_);
-    for (; threads_ + 1 < settings().threads; ++threads_) start_thread("softwarp-worker", [this] { serve(); });
+    start_threads();
     open_.push_back(&job);
     has_open_ = true;
     lock.unlock();
@@ -51,6 +67,15 @@ class Pool {
     unsigned wanted;
     std::atomic<unsigned> helping = 0;
   };
+
+  void start_threads() {
+    try {
+      for (; threads_ + 1 < settings().threads; ++threads_) start_thread("softwarp-worker", [this] { serve(); });
+    } catch (const Error& error) {
+      report(fmt::format("{}; kernels run on {} of {}", error.what(), threads_ + 1, settings().threads));
+      threads_ = settings().threads;
+    }
+  }
 
   void close(Job& job) {
     std::erase(open_, &job);
@@ -100,7 +125,7 @@ void start_thread(const char* name, std::function<void()> body) {
   pthread_attr_setsigmask_np(&attributes, &blocked);
   auto owned = std::make_unique<std::function<void()>>(std::move(body));
   const auto enter = [](void* argument) -> void* {
-    (*std::unique_ptr<std::function<void()>>(static_cast<std::function<void()>*>(argument)))();
+    run_unwatched(*std::unique_ptr<std::function<void()>>(static_cast<std::function<void()>*>(argument)));
     return nullptr;
   };
   pthread_t thread;

@@ -91,7 +91,11 @@ void Variant::account(const exec::Code& code, std::chrono::nanoseconds time, uin
   if (foreseen > kLoadFromCache) consult_cache();
   const double cost = kCompileKernel + kCompileInstruction * double(kernel_->instructions());
   if (compiled_ || foreseen < cost / 2 || is_queued_.exchange(true)) return;
-  queue_compilation(weak_from_this());
+  try {
+    queue_compilation(weak_from_this());
+  } catch (const Error& error) {
+    report_failure(error);
+  }
 }
 
 void Variant::note_unusual_wait(const exec::WaitPoint& point) {
@@ -104,8 +108,12 @@ void Variant::compile_in_background() noexcept {
   try {
     compile();
   } catch (const std::exception& error) {
-    report(fmt::format("kernel {} stays in the interpreter: {}", demangle(kernel_->function().name), error.what()));
+    report_failure(error);
   }
+}
+
+void Variant::report_failure(const std::exception& error) const {
+  report(fmt::format("kernel {} stays in the interpreter: {}", demangle(kernel_->function().name), error.what()));
 }
 
 std::chrono::nanoseconds Variant::worth() const {

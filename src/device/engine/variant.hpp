@@ -53,6 +53,7 @@ class Variant final : public CodeChoice, public CompileTask, public std::enable_
  private:
   void consult_cache();
   void compile();
+  void report_failure(const std::exception& error) const;
 
   std::shared_ptr<PreparedKernel> kernel_;
   jit::Specialization specialization_;

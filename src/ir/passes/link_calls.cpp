@@ -1,6 +1,6 @@
 #include <algorithm>
 #include <optional>
-#include <unordered_set>
+#include <unordered_map>
 
 #include "ir/builder.hpp"
 #include "ir/cfg.hpp"
@@ -57,9 +57,35 @@ std::vector<bool> choose_joined(const Unit& unit) {
   return joined;
 }
 
-class Linker {
+// The values of a block that are made before one of its instructions and used after it.
+class LiveValues {
  public:
-  explicit Linker(Unit& unit) : unit_(unit), is_joined_(choose_joined(unit)), regions_(unit.functions.size()) {}
+  explicit LiveValues(const Block& block) : block_(block), next_(block.insts.data()), live_(block.params) {}
+
+  // Ask in the order of the instructions.
+  std::span<const Value> across(const Inst& inst) {
+    if (last_uses_.empty()) {
+      for (const Inst& user : block_.insts) {
+        for (const Value arg : user.args) last_uses_[arg] = &user;
+      }
+    }
+    for (; next_ != &inst; ++next_) {
+      for (unsigned i = 0; i < next_->result_count; ++i) live_.push_back(next_->result(i));
+    }
+    std::erase_if(live_, [&](Value value) { return !last_uses_.contains(value) || last_uses_[value] <= &inst; });
+    return live_;
+  }
+
+ private:
+  const Block& block_;
+  const Inst* next_;
+  std::vector<Value> live_;
+  std::unordered_map<Value, const Inst*> last_uses_;
+};
+
+class Inliner {
+ public:
+  explicit Inliner(Unit& unit) : unit_(unit), is_joined_(choose_joined(unit)), regions_(unit.functions.size()) {}
 
   Function run() {
     out_.name = unit_.functions[0].name;
@@ -176,6 +202,7 @@ class Linker {
     std::unordered_map<uint32_t, uint32_t> sites;
     for (size_t b = 0; b < blocks.size(); ++b) {
       builder_.move_to(blocks[b]);
+      LiveValues live(source.blocks[b]);
       for (const Inst& inst : source.blocks[b].insts) {
         const uint32_t site = site_in(copy, inst.site, sites);
         builder_.set_site(site);
@@ -185,7 +212,7 @@ class Linker {
           case Op::Frame: values_[inst.result()] = builder_.add(builder_.read(home.frame), copy.frame_offset); break;
           case Op::StackSave: values_[inst.result()] = builder_.read(stack_pointer_); break;
           case Op::StackRestore: set_stack_pointer(args[0]); break;
-          case Op::Call: copy_call(copy, source.blocks[b], inst, site, std::move(args)); break;
+          case Op::Call: copy_call(copy, live.across(inst), inst, site, std::move(args)); break;
           case Op::Return:
             for (size_t i = 0; i < args.size(); ++i) builder_.write(copy.results[i], args[i]);
             if (moves_stack) builder_.write(stack_pointer_, builder_.read(entry_stack));
@@ -205,23 +232,15 @@ class Linker {
     }
   }
 
-  void copy_call(const Copy& caller, const Block& block, const Inst& call, uint32_t site, std::vector<Value> args) {
+  void copy_call(const Copy& caller, std::span<const Value> live, const Inst& call, uint32_t site,
+                 std::vector<Value> args) {
     const Function& source = unit_.functions[caller.function];
     const size_t callee = call.attribute.bits();
 
     // The call ends the block, so the values that outlive it go through variables.
-    std::unordered_set<Value> made_before;
-    for (const Value param : block.params) made_before.insert(param);
-    for (const Inst* inst = block.insts.data(); inst != &call; ++inst) {
-      for (unsigned i = 0; i < inst->result_count; ++i) made_before.insert(inst->result(i));
-    }
     std::vector<std::pair<Value, Variable>> carried;
-    for (const Inst* inst = &call + 1; inst <= &block.terminator(); ++inst) {
-      for (const Value arg : inst->args) {
-        if (!made_before.erase(arg)) continue;
-        builder_.write(carried.emplace_back(arg, out_.new_variable(source.type(arg))).second, values_[arg]);
-      }
-    }
+    for (const Value value : live)
+      builder_.write(carried.emplace_back(value, out_.new_variable(source.type(value))).second, values_[value]);
 
     std::vector<Variable> results;
     if (is_joined_[callee]) {
@@ -339,7 +358,7 @@ class Linker {
 }  // namespace
 
 void link_calls(Unit& unit) {
-  Function kernel = Linker(unit).run();
+  Function kernel = Inliner(unit).run();
   remove_unreachable_blocks(kernel);
   unit.functions.clear();
   unit.functions.push_back(std::move(kernel));
