@@ -50,6 +50,12 @@ install_triton() {
   .venv/bin/python3 -m pip install --quiet --disable-pip-version-check "$(grep ^triton tests/clients/requirements-quick.txt)"
 }
 
+install_pytorch() {
+  [[ -d $(echo .venv/lib/python*/site-packages/torch) ]] && return
+  echo "Installing into .venv with pip: torch, which takes 5 GB"
+  .venv/bin/python3 -m pip install --quiet --disable-pip-version-check --no-compile -r tests/clients/pytorch/requirements-quick.txt
+}
+
 # conda-forge's PoCL is several versions ahead of Debian's, and so the stronger peer. bench/peers.py looks here.
 install_pocl() {
   local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/softwarp-build/pocl
@@ -66,4 +72,7 @@ install_pocl() {
 if $needs_peers; then install_pocl; fi
 install_packages
 if $needs_python; then install_python_tools; fi
-if $needs_peers; then install_triton; fi
+if $needs_peers; then
+  install_triton
+  install_pytorch
+fi

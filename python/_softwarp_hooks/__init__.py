@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 # A client's module, and the module of ours whose `adjust` is called with it. If ours has a `prepare`, that is called
 # before the client's module runs.
-_HOOKS = {
+HOOKS = {
     "numba.cuda.cudadrv.driver": "numba_cuda",
     "torch": "pytorch",
     "triton.backends.nvidia.driver": "triton_driver",
@@ -25,7 +25,7 @@ _HOOKS = {
 
 
 def _hook(name: str) -> ModuleType:
-    return __import__(f"{__name__}.{_HOOKS[name]}", fromlist=["adjust"])
+    return __import__(f"{__name__}.{HOOKS[name]}", fromlist=["adjust"])
 
 
 class _Loader:
@@ -48,7 +48,7 @@ class _Loader:
 
 class _Finder:
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
-        if name not in _HOOKS:
+        if name not in HOOKS:
             return None
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
             if spec := finder.find_spec(name, path, target):
@@ -64,5 +64,5 @@ def install() -> None:
     if any(isinstance(finder, _Finder) for finder in sys.meta_path):
         return
     sys.meta_path.insert(0, _Finder())
-    for name in _HOOKS.keys() & sys.modules.keys():
+    for name in HOOKS.keys() & sys.modules.keys():
         _hook(name).adjust(sys.modules[name])

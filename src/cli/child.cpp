@@ -53,4 +53,13 @@ std::string in_child_process(std::string_view what, const std::function<std::str
   return answer;
 }
 
+std::string output_of(const char* command) {
+  std::string text;
+  FILE* output = popen(command, "r");
+  if (output == nullptr) return text;
+  for (int c = 0; (c = std::fgetc(output)) != EOF;) text += static_cast<char>(c);
+  pclose(output);
+  return text;
+}
+
 }  // namespace softwarp::cli

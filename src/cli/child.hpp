@@ -10,4 +10,7 @@ namespace softwarp::cli {
 // Throws, naming `what`, if that fails or crashes. The caller must have no other threads.
 std::string in_child_process(std::string_view what, const std::function<std::string()>& work);
 
+// What a shell command prints.
+std::string output_of(const char* command);
+
 }  // namespace softwarp::cli

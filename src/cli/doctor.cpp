@@ -17,6 +17,9 @@ int doctor(const std::string& program) {
   std::string verdict = "Softwarp works.";
   if (program.empty()) {
     check_installation(list);
+  } else if (const std::string python = python_named_by(program); !python.empty()) {
+    check_python(list, python, &Checklist::problem);
+    verdict = fmt::format("Nothing was found that keeps {} from running under 'softwarp run'.", python);
   } else if (check_program(list, program)) {
     verdict = fmt::format("Nothing was found that keeps {} from running under 'softwarp run'.", program);
   } else {
@@ -44,10 +47,13 @@ Command doctor_command() {
           "A program is not run: its runtime, its PTX and its libraries are checked. The exit status is 1 if there is\n"
           "a problem.\n"
           "\n"
-          "  softwarp doctor ./app",
-      .options = {{"PROGRAM", "", "A program, a library or a module; without it, the installation", store(*program)}},
+          "  softwarp doctor ./app\n"
+          "  softwarp doctor .venv/bin/python",
+      .options = {{"PROGRAM", "", "A program, a library, a module or a Python; without it, the installation",
+                   store(*program)}},
       .run = [program] { return doctor(*program); }};
   command.options.push_back(setting_option("--arch"));
+  command.options.push_back(setting_option("--aten"));
   return command;
 }
 

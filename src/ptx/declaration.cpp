@@ -196,6 +196,13 @@ bool skip_pragma(Lexer& lexer) {
 }
 
 bool skip_function_hint(Lexer& lexer) {
+  // What the function was written in, by number or by name.
+  if (lexer.accept(".language")) {
+    do {
+      lexer.expect(lexer.at(Token::Kind::String) ? Token::Kind::String : Token::Kind::Number, "a language");
+    } while (lexer.accept(","));
+    return true;
+  }
   for (const std::string_view hint :
        {".maxnreg", ".minnctapersm", ".maxnctapersm", ".maxclusterrank", ".abi_preserve", ".abi_preserve_control"}) {
     if (!lexer.accept(hint)) continue;

@@ -46,6 +46,10 @@ class Indexer {
       if (has_strings) module_.debug_strings = section;
       return;
     }
+    if (lexer_.accept(".nv_intermediate_source_section")) {  // cuTile's IR, for profilers
+      lexer_.skip_braces();
+      return;
+    }
     if (lexer_.at("@") || lexer_.at(".loc")) return debug_line();
     if (skip_pragma(lexer_)) return;
     const Linkage linkage = parse_linkage(lexer_);

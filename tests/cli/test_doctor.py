@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 from conftest import NVCC, call, refusal, softwarp
@@ -42,3 +43,17 @@ def test_libraries_that_cannot_work():
 def test_programs_without_cuda():
     assert "no CUDA code" in softwarp("doctor", "sh").stdout
     assert "cannot read nothing" in refusal("doctor", "nothing")
+
+
+def test_a_python_whose_pytorch_lacks_cuda():
+    Path("torch.py").write_text("__version__ = '2.9.0+cpu'\nclass version: cuda = None")
+    assert "PyTorch 2.9.0+cpu was built without CUDA" in problems(sys.executable)
+
+
+def test_an_extension_is_not_blamed_for_pytorchs_libraries():
+    Path("empty.c").write_text("")
+    linked = []
+    for name in ["libcudnn.so.9", "libtorch_cuda.so", "extension.so"]:
+        call("cc", "-shared", "empty.c", f"-Wl,--no-as-needed,-soname,{name},-rpath,$ORIGIN", *linked, "-o", name)
+        linked = [name]
+    assert "run on the host" in softwarp("doctor", "./extension.so").stdout

@@ -111,3 +111,15 @@ def test_views_of_a_kernel():
     assert "has 3 kernels; name one" in refusal("inspect", "kernels.ptx", "--ir")
     assert "only for --asm" in refusal("inspect", "kernels.ptx", "--block=32")
     assert "look_up" in refusal("inspect", "kernels.ptx", "absent", "--ir")
+
+
+def test_the_directives_that_cutile_adds():
+    Path("tile.ptx").write_text(
+        """.version 9.5
+        .target sm_80
+        .address_size 64
+        .entry tile() .language 7 { ret; }
+        .nv_intermediate_source_section { .code_block { .ir_name: "}" .source_begin @f<?, {}> .source_end } }
+        .entry after() .language "cuda c++", 3 { ret; }"""
+    )
+    assert [kernel["name"] for kernel in survey("tile.ptx")[0]["kernels"]] == ["tile", "after"]

@@ -22,9 +22,8 @@ def adjust(torch: ModuleType) -> None:
     from . import build, dispatch, switches
 
     uses_ptx = os.environ.get("SOFTWARP_ATEN") == "ptx"
-    if uses_ptx and not libraries.has_ptx(torch):
-        report(f"PyTorch {torch.__version__} holds no PTX, so its operators run on the host despite --aten ptx")
-        uses_ptx = False
+    if uses_ptx and not libraries.ptx_architectures(torch):
+        raise ImportError(f"softwarp: --aten ptx needs a PyTorch that holds PTX, and {torch.__version__} holds none")
     is_checking = os.environ.get("SOFTWARP_CHECK") == "1"
     switches.adjust(uses_ptx, is_checking)
     try:

@@ -82,9 +82,7 @@ def serve_operators(native: ctypes.CDLL, uses_ptx: bool, is_checking: bool) -> N
         return not uses_ptx or operators.needs_library(schema)
 
     _library("softwarp").define("seeded_bernoulli_(Tensor(a!) self, float p, Tensor seed) -> ()")
-    memory_table = ctypes.c_void_p()
-    native.cuGetExportTable(ctypes.byref(memory_table), b"softwarp-memory1")
-    native.softwarp_start(is_checking, memory_table)
+    native.softwarp_start(is_checking)
     # A CUDA kernel would cost an implicit composite its derivative.
     composites = [
         (name, _schema(name)) for name in operators.COMPOSITES if any(_has_kernel(name, k) for k in _HOST_KEYS)

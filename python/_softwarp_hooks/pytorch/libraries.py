@@ -1,6 +1,7 @@
 """The CUDA libraries under PyTorch: which must be Softwarp's, and whether they are."""
 
 import ctypes
+import re
 import sys
 from pathlib import Path
 from types import ModuleType
@@ -27,8 +28,8 @@ def runtime_name(torch: ModuleType) -> str:
     return f"libcudart.so.{torch.version.cuda.partition('.')[0]}"
 
 
-def has_ptx(torch: ModuleType) -> bool:
-    return "compute_" in torch._C._cuda_getArchFlags()
+def ptx_architectures(torch: ModuleType) -> list[int]:
+    return sorted(map(int, re.findall(r"compute_(\d+)", torch._C._cuda_getArchFlags())))
 
 
 def why_unusable(torch: ModuleType) -> str | None:

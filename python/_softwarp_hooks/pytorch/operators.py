@@ -57,7 +57,7 @@ _WIDENED = _PRODUCTS | _names("""
     sparse_sampled_addmm special_entr special_i0e special_xlog1py xlogy
 """)
 
-_FLOATS_ONLY = _PRODUCTS | _names("dot vdot avg_pool2d avg_pool3d")
+_FLOATS_ONLY = _PRODUCTS | _names("dot vdot avg_pool2d avg_pool3d max_pool2d_with_indices max_pool3d_with_indices")
 
 _PARTIAL_WRITERS = ("index", "_index", "scatter", "masked", "put", "embedding_renorm")
 

@@ -8,6 +8,8 @@ namespace softwarp::cli {
 // Prints findings as they come, and remembers whether any stands in the way.
 class Checklist {
  public:
+  using Verdict = void (Checklist::*)(std::string_view);
+
   void good(std::string_view finding) { print("ok", finding); }
   void note(std::string_view finding) { print("note", finding); }
   void problem(std::string_view finding) {
@@ -23,6 +25,11 @@ class Checklist {
 };
 
 void check_installation(Checklist& list);
+
+// The interpreter that a name stands for, if it is that of one or of an environment's folder. Otherwise empty.
+std::string python_named_by(const std::string& name);
+// Reports on its PyTorch.
+void check_python(Checklist& list, const std::string& python, Checklist::Verdict of_obstacles);
 
 // Reads a program, a library or a module, and the libraries that it needs, without running it. Returns whether any of
 // them has CUDA code or calls CUDA.

@@ -71,6 +71,7 @@ void check_installation(Checklist& list) {
   } else {
     list.note("nvcc is not on the path. Building CUDA C++ needs it or clang; running does not");
   }
+  if (const std::string python = find_on_path("python3"); !python.empty()) check_python(list, python, &Checklist::note);
 }
 
 }  // namespace softwarp::cli

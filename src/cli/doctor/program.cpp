@@ -1,7 +1,7 @@
-#include <cstdio>
 #include <cstdlib>
 
 #include <algorithm>
+#include <chrono>
 #include <filesystem>
 #include <map>
 
@@ -31,6 +31,11 @@ constexpr std::string_view kClosedLibraries[] = {"libcudnn",  "libcufft",    "li
 // These only compile, and work as they are.
 constexpr std::string_view kCompilerLibraries[] = {"libnvrtc", "libnvJitLink", "libnvvm", "libnvfatbin"};
 constexpr std::string_view kReplacedLibraries[] = {"libcuda.so", "libcudart.so", "libcublas.so", "libcublasLt.so"};
+constexpr std::string_view kPyTorchLibraries[] = {"libtorch", "libc10"};
+
+// Lowering all the kernels of a larger file would take minutes.
+constexpr size_t kLargestWhollyChecked = 256 << 20;
+constexpr std::chrono::seconds kTimeForLargerFiles(3);
 
 bool starts_with_any(std::string_view name, std::span<const std::string_view> prefixes) {
   return std::any_of(prefixes.begin(), prefixes.end(), [&](auto prefix) { return name.starts_with(prefix); });
@@ -51,11 +56,7 @@ std::string loader_report(const std::string& path) {
     unsetenv("LD_PRELOAD");  // which would hide whether the program asks for Softwarp's libraries
     setenv("LC_ALL", "C", 1);
     setenv("SOFTWARP_SUBJECT", path.c_str(), 1);
-    std::string text;
-    FILE* output = popen("ldd -r -- \"$SOFTWARP_SUBJECT\" 2>&1", "r");
-    for (int c = 0; output != nullptr && (c = std::fgetc(output)) != EOF;) text += static_cast<char>(c);
-    if (output != nullptr) pclose(output);
-    return text;
+    return output_of("ldd -r -- \"$SOFTWARP_SUBJECT\" 2>&1");
   });
 }
 
@@ -87,20 +88,33 @@ class ProgramCheck {
     if (!relocatable.empty()) programs.push_back(relocatable);
     if (image::target_of(contents)) programs.push_back({image::as_bytes(contents)});
     uses_cuda_ |= has_static_runtime || !programs.empty();
-    check_code(path, programs);
+    check_code(path, programs, contents.size() > kLargestWhollyChecked);
   }
 
-  void check_libraries(const std::string& path) {
+  void check_libraries(const std::string& path, const std::vector<std::string_view>& needed) {
     const std::string report = loader_report(path);
+    // An extension is not to blame for all that PyTorch brings, and never calls.
+    const bool extends_pytorch =
+        std::ranges::any_of(needed, [](std::string_view name) { return starts_with_any(name, kPyTorchLibraries); });
+    if (extends_pytorch) note_pytorch();
     for (std::string_view line : split(report, '\n')) {
       line.remove_prefix(std::min(line.find_first_not_of('\t'), line.size()));
       constexpr std::string_view kUndefined = "undefined symbol: ";
       if (line.starts_with(kUndefined)) check_missing_symbol(line.substr(kUndefined.size()));
       const size_t arrow = line.find(" => ");
       if (arrow == std::string_view::npos) continue;
+      const std::string_view name = line.substr(0, arrow);
+      if (extends_pytorch && (starts_with_any(name, kPyTorchLibraries) || std::ranges::count(needed, name) == 0))
+        continue;
       const std::string_view place = line.substr(arrow + 4);
-      check_library(std::string(line.substr(0, arrow)), std::string(place.substr(0, place.rfind(" (0x"))));
+      check_library(std::string(name), std::string(place.substr(0, place.rfind(" (0x"))));
     }
+  }
+
+  void note_pytorch() {
+    uses_cuda_ = true;
+    list_.good(
+        "under Python, PyTorch's own operators run on the host; 'softwarp doctor python3' says whether they can");
   }
 
  private:
@@ -123,14 +137,16 @@ class ProgramCheck {
     return true;
   }
 
-  void check_code(const std::string& path, const std::vector<std::vector<image::Bytes>>& programs) {
+  void check_code(const std::string& path, const std::vector<std::vector<image::Bytes>>& programs, bool may_stop) {
+    const auto deadline = std::chrono::steady_clock::now() + kTimeForLargerFiles;
+    size_t checked = 0;
     std::map<std::string, size_t> obstacles;
     size_t kernels = 0;
     size_t runnable = 0;
     {
       Progress progress(fmt::format("Checking the modules of {}", fs::path(path).filename().native()));
-      for (size_t i = 0; i < programs.size(); ++i) {
-        progress.update(i, programs.size());
+      for (; checked < programs.size() && !(may_stop && std::chrono::steady_clock::now() > deadline); ++checked) {
+        progress.update(checked, programs.size());
         const auto attempt = [&](const auto& step) {
           try {
             step();
@@ -139,7 +155,7 @@ class ProgramCheck {
           }
         };
         attempt([&] {
-          const lower::Program program = load(programs[i]);
+          const lower::Program program = load(programs[checked]);
           kernels += program.kernels().size();
           for (size_t kernel = 0; kernel < program.kernels().size(); ++kernel) {
             attempt([&] { program.lower(kernel), ++runnable; });
@@ -147,6 +163,8 @@ class ProgramCheck {
         });
       }
     }
+    if (checked < programs.size())
+      list_.note(fmt::format("{} is large, so only {} of its {} modules were checked", path, checked, programs.size()));
     if (runnable != 0) list_.good(fmt::format("{}: {} of {} can run", path, runnable, count_of(kernels, "kernel")));
     constexpr size_t kMostShown = 10;
     size_t shown = 0;
@@ -198,11 +216,20 @@ class ProgramCheck {
 bool check_program(Checklist& list, const std::string& name) {
   const std::string found = fs::exists(name) ? name : find_on_path(name);
   const std::string path = found.empty() ? name : found;
-  const std::string contents = read_file(path);
   ProgramCheck check(list);
+  const char* aten = std::getenv("SOFTWARP_ATEN");
+  const bool is_pytorch = starts_with_any(fs::path(path).filename().native(), kPyTorchLibraries) && fs::exists(path);
+  if (is_pytorch && (aten == nullptr || std::string_view(aten) != "ptx")) {
+    check.note_pytorch();
+    return true;
+  }
+  const std::string contents = read_file(path);
   check.check_file(path, contents);
   const image::Bytes bytes = image::as_bytes(contents);
-  if (image::is_elf(bytes) && !image::Elf(bytes).needed_libraries().empty()) check.check_libraries(fs::absolute(path));
+  if (image::is_elf(bytes) && !is_pytorch) {
+    const std::vector<std::string_view> needed = image::Elf(bytes).needed_libraries();
+    if (!needed.empty()) check.check_libraries(fs::absolute(path), needed);
+  }
   return check.uses_cuda();
 }
 

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .table import into, kernel, on_host, wide
+from .table import SIXTEEN_BITS, into, kernel, on_host, wide
 
 _lu_factor = on_host("linalg_lu_factor_ex")
 _lu = on_host("linalg_lu")
@@ -67,8 +67,18 @@ def _with_cuda_strides(name: str, host: Callable[..., Any], data: Tensor, *argum
     return _restrided(results, models) if isinstance(results, Tensor) else tuple(map(_restrided, results, models))
 
 
-for _name in ("_fft_c2c", "_fft_c2r", "_fft_r2c", "linalg_eig"):
-    kernel(_name)(functools.partial(_with_cuda_strides, _name, on_host(_name)))
+def _transform(name: str, host: Callable[..., Tensor], data: Tensor, dims: list[int], *rest: Any) -> Tensor:
+    result = _with_cuda_strides(name, host, data, dims, *rest)
+    signal = result if data.is_complex() else data
+    sizes = [signal.size(dim) for dim in dims]
+    if data.dtype.to_real() in SIXTEEN_BITS and any(size.bit_count() != 1 for size in sizes):
+        raise RuntimeError(f"cuFFT only supports sizes that are powers of two in half precision, but got {sizes}")
+    return result
+
+
+for _name in ("_fft_c2c", "_fft_c2r", "_fft_r2c"):
+    kernel(_name)(functools.partial(_transform, _name, on_host(_name)))
+kernel("linalg_eig")(functools.partial(_with_cuda_strides, "linalg_eig", on_host("linalg_eig")))
 
 _svd = on_host("_linalg_svd")
 

@@ -7,8 +7,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .table import into, kernel, on_host, typed_like, wide
+from .table import SIXTEEN_BITS, into, kernel, on_host, typed_like, wide
 
+_softmax_backward = on_host("_softmax_backward_data")
+_log_softmax_backward = on_host("_log_softmax_backward_data")
+_group_norm = on_host("native_group_norm")
 _layer_norm = on_host("native_layer_norm")
 _layer_norm_backward = on_host("native_layer_norm_backward")
 _batch_norm = on_host("native_batch_norm")
@@ -19,22 +22,38 @@ def _softmax(host: Callable[..., Tensor], data: Tensor, dim: int, half_to_float:
     return host(data.float() if half_to_float else data, dim, False)
 
 
-def _softmax_backward(
-    host: Callable[..., Tensor], grad: Tensor, output: Tensor, dim: int, dtype: torch.dtype
-) -> Tensor:
-    return host(grad, output, dim, grad.dtype).to(dtype)
-
-
 for _name in ("_softmax", "_log_softmax"):
     kernel(_name)(functools.partial(_softmax, on_host(_name)))
-    kernel(f"{_name}_backward_data")(functools.partial(_softmax_backward, on_host(f"{_name}_backward_data")))
+
+
+@kernel("_softmax_backward_data")
+def softmax_backward(grad: Tensor, output: Tensor, dim: int, dtype: torch.dtype) -> Tensor:
+    if output.dtype not in SIXTEEN_BITS:
+        return _softmax_backward(grad, output, dim, grad.dtype).to(dtype)
+    products = wide(grad * output).contiguous()  # which a GPU rounds before it sums them
+    return products.addcmul_(output, products.sum(dim, keepdim=True), value=-1).to(dtype)
+
+
+@kernel("_log_softmax_backward_data")
+def log_softmax_backward(grad: Tensor, output: Tensor, dim: int, dtype: torch.dtype) -> Tensor:
+    return _log_softmax_backward(grad, output, dim, grad.dtype).to(dtype)
+
+
+def _refuse_mixed_types(data: Tensor, *parameters: Tensor | None) -> None:
+    for parameter in parameters:
+        if parameter is not None and parameter.dtype != data.dtype:
+            raise RuntimeError(f"expected scalar type {data.dtype} but found {parameter.dtype}")
+
+
+@kernel("native_group_norm")
+def group_norm(data: Tensor, weight: Tensor | None, bias: Tensor | None, *rest: Any) -> tuple[Tensor, ...]:
+    _refuse_mixed_types(data, weight, bias)
+    return tuple(_group_norm(data, weight, bias, *rest))
 
 
 @kernel("native_layer_norm")
 def layer_norm(data: Tensor, shape: list[int], weight: Tensor, bias: Tensor, eps: float) -> tuple[Tensor, ...]:
-    for parameter in (weight, bias):
-        if parameter is not None and parameter.dtype != data.dtype:
-            raise RuntimeError(f"layer_norm expected parameters of type {data.dtype} but found {parameter.dtype}")
+    _refuse_mixed_types(data, weight, bias)
     output, mean, inverse_deviation = _layer_norm(wide(data), shape, wide(weight), wide(bias), eps)
     return typed_like(output, data), mean, inverse_deviation
 

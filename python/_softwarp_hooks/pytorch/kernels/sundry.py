@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .table import kernel, on_host
+from .table import SIXTEEN_BITS, kernel, on_host
 
 _histogram = on_host("histc")
 _BAG_MAXIMUM = 2
@@ -35,6 +35,8 @@ def dropout(data: Tensor, dropped: float, is_training: bool | None) -> tuple[Ten
 
 @kernel("histc")
 def histogram(data: Tensor, *bins: Any) -> Tensor:
+    if data.dtype in SIXTEEN_BITS:
+        raise NotImplementedError(f'"histc" not implemented for {data.dtype} on CUDA')
     return _histogram(data, *bins) if data.is_floating_point() else _histogram(data.double(), *bins).to(data.dtype)
 
 

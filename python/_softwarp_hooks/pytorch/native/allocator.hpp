@@ -1,6 +1,7 @@
 // While a host operator runs, what its CPU kernel allocates is device memory, so that its results need no copy.
 #pragma once
 
+#include <ATen/detail/CUDAHooksInterface.h>
 #include <c10/core/CPUAllocator.h>
 #include <c10/util/flat_hash_map.h>
 
@@ -8,6 +9,8 @@
 #include <mutex>
 
 namespace softwarp {
+
+inline c10::Allocator* device_allocator() { return at::detail::getCUDAHooks().getCUDADeviceAllocator(); }
 
 class SwitchedAllocator final : public c10::Allocator {
  public:
@@ -30,7 +33,7 @@ class SwitchedAllocator final : public c10::Allocator {
 
   c10::DataPtr allocate(size_t bytes) override {
     if (!is_on_device_ || bytes == 0) return host_->allocate(bytes);
-    c10::DataPtr block = c10::GetAllocator(c10::kCUDA)->allocate(bytes);
+    c10::DataPtr block = device_allocator()->allocate(bytes);
     void* address = block.get();
     const std::lock_guard lock(mutex_);
     lent_.emplace(address, std::move(block));

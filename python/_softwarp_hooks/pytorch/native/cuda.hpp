@@ -16,6 +16,7 @@ int cudaStreamSynchronize(void* stream);
 int cudaUserObjectCreate(void** object, void* data, void (*destroy)(void*), unsigned references, unsigned flags);
 int cudaGraphRetainUserObject(void* graph, void* object, unsigned references, unsigned flags);
 
+int cuGetExportTable(const void** table, const void* id);
 int cuStreamGetCaptureInfo_v2(void* stream, int* status, uint64_t* id, void** graph, void* nodes, size_t* count);
 }
 
@@ -69,16 +70,21 @@ class Stream {
 // While one of these lives, host code may touch device memory, which --strict and `softwarp check` otherwise forbid.
 class DeviceAccess {
  public:
+  // Once, ahead of any use, since a host node may not call CUDA.
+  static void find_table() { check_cuda(cuGetExportTable(&table_, "softwarp-memory1")); }
+
+  DeviceAccess() { static_cast<const Table*>(table_)->begin(); }
+  ~DeviceAccess() { static_cast<const Table*>(table_)->end(); }
+  DeviceAccess(const DeviceAccess&) = delete;
+
+ private:
   // Softwarp's own extension of the driver.
   struct Table {
-    void (*open)();
-    void (*close)();
+    void (*begin)();
+    void (*end)();
   };
-  static inline Table table = {[] {}, [] {}};
 
-  DeviceAccess() { table.open(); }
-  ~DeviceAccess() { table.close(); }
-  DeviceAccess(const DeviceAccess&) = delete;
+  static inline const void* table_ = nullptr;
 };
 
 }  // namespace softwarp

@@ -111,9 +111,9 @@ void register_kernel(const std::string& name, c10::DispatchKey key, torch::CppFu
 
 #define SOFTWARP_EXPORT extern "C" [[gnu::visibility("default")]]
 
-SOFTWARP_EXPORT void softwarp_start(bool checking, const DeviceAccess::Table* memory_table) {
+SOFTWARP_EXPORT void softwarp_start(bool checking) {
   is_checking = checking;
-  if (memory_table != nullptr) DeviceAccess::table = *memory_table;
+  DeviceAccess::find_table();
   c10::SetCPUAllocator(&SwitchedAllocator::instance(), /*priority=*/1);
   register_kernel("softwarp::seeded_bernoulli_", c10::DispatchKey::CPU,
                   torch::CppFunction::makeFromBoxedFunction<seeded_bernoulli>());

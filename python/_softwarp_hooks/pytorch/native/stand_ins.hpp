@@ -104,7 +104,7 @@ class StandIns {
       storage.mutable_data_ptr().release_context();
       return block;
     }
-    c10::DataPtr block = c10::GetAllocator(c10::kCUDA)->allocate(storage.nbytes());
+    c10::DataPtr block = device_allocator()->allocate(storage.nbytes());
     if (kind_ == Kind::Aliases && storage.data() != nullptr) std::memcpy(block.get(), storage.data(), storage.nbytes());
     return block;
   }
@@ -113,7 +113,7 @@ class StandIns {
     for (const StoragePair& pair : storages_) {
       if (pair.stand_in.is_alias_of(storage)) return pair.real;
     }
-    c10::Storage made({}, storage.nbytes(), move_to_device(storage), c10::GetAllocator(c10::kCUDA), true);
+    c10::Storage made({}, storage.nbytes(), move_to_device(storage), device_allocator(), true);
     return storages_.emplace_back(StoragePair{std::move(made), storage}).real;
   }
 

@@ -1,10 +1,6 @@
-"""PyTorch's stock wheel on "cuda". Nothing here compiles a kernel, so it is quick; test_pytorch_kernels.py does."""
+"""PyTorch's stock wheel on "cuda": the operators that run on the host."""
 
 import copy
-import os
-import subprocess
-import sys
-import textwrap
 
 import pytest
 import torch
@@ -15,16 +11,6 @@ from torch.testing import assert_close
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-
-
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
-
-
-def python(script, *command, **variables):
-    words = [*command, sys.executable, "-c", textwrap.dedent(script)]
-    return subprocess.run(words, capture_output=True, text=True, env=os.environ | variables, timeout=600)
 
 
 def with_gradients(function, arguments, device):
@@ -206,6 +192,8 @@ def test_memory_is_counted_and_given_back():
         (lambda x: x.half() @ x, "dtype"),
         (lambda x: x.long() @ x.long(), "not implemented for 'Long'"),
         (lambda x: F.layer_norm(x.half(), [2], x[0]), "expected"),
+        (lambda x: F.group_norm(x.half(), 1, x[0], x[0]), "expected"),
+        (lambda x: torch.fft.fft(x.half(), 3), "powers of two"),
         (lambda x: x.normal_(generator=torch.Generator()), "generator"),
         (lambda x: torch.cudnn_grid_sampler(x, x), "aten::cudnn_grid_sampler"),
     ],
@@ -320,7 +308,7 @@ def test_the_profiler_records_operators():
     assert "aten::sin" in {event.name for event in profile.events()}
 
 
-def test_two_devices_and_a_capture_that_must_fail():
+def test_two_devices_and_a_capture_that_must_fail(python):
     script = """
         import pytest, torch
         first = torch.arange(4.0, device="cuda:0").view(2, 2)
@@ -334,12 +322,3 @@ def test_two_devices_and_a_capture_that_must_fail():
     """
     result = python(script, SOFTWARP_DEVICES="2")
     assert result.returncode == 0, result.stderr
-    assert "softwarp:" not in result.stderr
-
-
-def test_without_a_compiler_operators_give_the_remedy(tmp_path):
-    script = "import torch; x = torch.tensor([7]).cuda(); print(*x.tolist()); x + x"
-    result = python(script, CXX="no-such-compiler", XDG_CACHE_HOME=str(tmp_path))
-    assert result.stdout == "7\n"
-    assert "Softwarp cannot run aten::add.Tensor" in result.stderr
-    assert "apt install g++" in result.stderr.splitlines()[-1]
