@@ -73,7 +73,7 @@ def compute(name, dtype):
 
 
 def agreement(name, dtype):
-    """The share of values that are the GPU's, and the largest error, in units in the last place of the largest value."""
+    """The share of values that are the GPU's, and the worst error, in units in the last place of the largest value."""
     ours, theirs = compute(name, dtype), np.load(RECORDING)[f"{name} {dtype}"]
     unit = 2 ** np.floor(np.log2(np.abs(theirs).max())) * torch.finfo(DTYPES[dtype]).eps
     return np.mean(ours == theirs), np.abs(ours - theirs).max() / unit

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 import torch
 from _softwarp_hooks.pytorch import build
 
@@ -52,5 +53,6 @@ def test_doctor():
     assert f"PyTorch {torch.__version__}" in result.stdout
 
 
+@pytest.mark.skipif(any("compute" in each for each in torch.cuda.get_arch_list()), reason="this build has PTX")
 def test_the_switch_to_ptx_needs_a_build_that_has_it(python):
     assert "holds none" in python("import torch", SOFTWARP_ATEN="ptx").stderr
