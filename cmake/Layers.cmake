@@ -41,13 +41,18 @@ function(softwarp_python_tests name)
     ENVIRONMENT_MODIFICATION "PATH=path_list_prepend:${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 endfunction()
 
-# softwarp_cuda_program(NAME)
+# softwarp_cuda_program(NAME [TARGET])
 #
-# Makes NAME.cu, with line information, into the program NAME in the current folder of the build tree.
+# Makes NAME.cu, with line information and for sm_80 or the target, such as 90a,
+# into the program NAME in the current folder of the build tree.
 function(softwarp_cuda_program name)
   set(source ${CMAKE_CURRENT_SOURCE_DIR}/${name}.cu)
+  set(target compute_80)
+  if(ARGC GREATER 1)
+    set(target compute_${ARGV1})
+  endif()
   add_custom_command(OUTPUT ${name}.o DEPENDS ${source} DEPFILE ${name}.d
-    COMMAND ${SOFTWARP_NVCC} -std=c++17 -lineinfo -arch=compute_80 -code=compute_80 -Xcompiler=-fPIC -MD -MF ${name}.d
+    COMMAND ${SOFTWARP_NVCC} -std=c++17 -lineinfo -arch=${target} -code=${target} -Xcompiler=-fPIC -MD -MF ${name}.d
             -c ${source} -o ${name}.o)
   add_executable(${name} ${name}.o)
   target_link_libraries(${name} PRIVATE cudart13)

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "check/async/async_checker.hpp"
 #include "check/bounds.hpp"
 #include "check/convergence.hpp"
 #include "check/races.hpp"
@@ -35,7 +36,10 @@ class Checker final : public exec::Observer {
     ++resident_blocks_;
   }
 
-  void block_ended(exec::Block&) override {
+  exec::AsyncObserver* async_observer() override { return &async_; }
+
+  void block_ended(exec::Block& block) override {
+    async_.block_ended(block);
     if (--resident_blocks_ == 0) wants_arithmetic = false;
   }
 
@@ -74,9 +78,7 @@ class Checker final : public exec::Observer {
   void after(const Step& step) override {
     if (step.inst.op == Op::Routine) {
       const ir::RoutineId routine = step.inst.attribute.as<ir::RoutineUse>().id;
-      if (routine == ir::RoutineId::Mbarrier || routine == ir::RoutineId::MbarrierTest) {
-        state_of(*step.warp.block).races.track_mbarrier(step);
-      } else if (routine == ir::RoutineId::HeapFree) {
+      if (routine == ir::RoutineId::HeapFree) {
         stop_.reset();
         bounds_.forget();
         undefined_.forget();
@@ -128,6 +130,7 @@ class Checker final : public exec::Observer {
   void report_end(const Error& error) {
     if (error.failure() < Failure::IllegalAddress) return;
     const bool is_stuck = error.failure() == Failure::Deadlock;
+    if (is_stuck && async_.has_explained_deadlock()) return;
     const std::optional<Stop> stop = is_stuck ? last_wait_ : stop_;
     const Kind kind = stop ? stop->kind : error.failure() == Failure::Timeout ? Kind::Deadlock : Kind::Fault;
     reporter_.add(kind, 0, 0, [&] {
@@ -164,6 +167,10 @@ class Checker final : public exec::Observer {
     };
     if (step.inst.op == Op::Trap) return note(Kind::Fault, "Stopped");
     const ir::RoutineId routine = step.inst.attribute.as<ir::RoutineUse>().id;
+    if (routine == ir::RoutineId::SetRegisters || routine == ir::RoutineId::ClusterWait) {
+      if (const Mask lanes = interp::taking_part(step))
+        last_wait_ = {Kind::Deadlock, "Wait begun", thread_of(step.warp, std::countr_zero(lanes)), step.inst.site};
+    }
     if (routine == ir::RoutineId::FailAssertion) note(Kind::Fault, "Assertion failed");
     if (routine == ir::RoutineId::HeapFree) note(Kind::InvalidFree, "Free among the lanes led");
   }
@@ -178,9 +185,11 @@ class Checker final : public exec::Observer {
       if (!access.mode.internal) allowed &= ~bounds_.refuse(access);
       access.lanes &= allowed;
       if (space == Space::Const || space == Space::Param) return;
-      undefined_.access(block.undefined, access);
+      BlockState& owner = access.owner == step.warp.block ? block : state_of(*access.owner);
+      undefined_.access(block.undefined, owner.undefined, access);
       if (space == Space::Local) return;
-      races_.access(block.races, access);
+      races_.access(block.races, owner.races, access);
+      async_.access(access);
       Convergence::note_access(block.convergence, access);
     });
     return allowed;
@@ -192,6 +201,9 @@ class Checker final : public exec::Observer {
   Races races_;
   Undefined undefined_;
   Convergence convergence_;
+  AsyncChecker async_{subject_, reporter_, [this](const exec::Block& block) {
+                        return BlockView{&state_of(block).races, &state_of(block).undefined};
+                      }};
   std::unordered_map<const exec::Block*, BlockState> blocks_;
   std::pair<const exec::Block*, BlockState*> current_;
   unsigned resident_blocks_ = 0;

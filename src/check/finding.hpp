@@ -24,12 +24,16 @@ enum class Kind : uint8_t {
   Fault,
   GpuError,
   Leak,
+  Mbarrier,
+  ProxyFence,
+  ExitedBlock,
 };
 
 // As reports and suppressions spell them, in the order of Kind.
 constexpr std::string_view kKindNames[] = {
-    "out-of-bounds", "use-after-free",    "misaligned", "host-pointer", "bad-copy", "invalid-free", "race",
-    "uninitialized", "divergent-barrier", "wrong-mask", "deadlock",     "fault",    "gpu-error",    "leak"};
+    "out-of-bounds", "use-after-free", "misaligned",        "host-pointer", "bad-copy",    "invalid-free",
+    "race",          "uninitialized",  "divergent-barrier", "wrong-mask",   "deadlock",    "fault",
+    "gpu-error",     "leak",           "mbarrier",          "proxy-fence",  "exited-block"};
 
 // Something that a thread did.
 struct Event {

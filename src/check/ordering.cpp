@@ -51,6 +51,19 @@ Mask Ordering::unknown(const Stamp& earlier, Mask lanes, const Clock& clock) {
   return lanes;
 }
 
+Mask Ordering::unaware(unsigned warp, Mask lanes, uint64_t actor, uint32_t time) const {
+  if (common_.known.time_of(actor) >= time) return 0;
+  const WarpState& state = warps_[warp];
+  const Clock* aware = nullptr;
+  for (const unsigned lane : LanesOf(lanes & state.informed)) {
+    const Clock& known = state.lanes[lane].known;
+    if (!(aware && known == *aware) && known.time_of(actor) < time) continue;
+    aware = &known;
+    lanes ^= Mask{1} << lane;
+  }
+  return lanes;
+}
+
 Ordering::Knowledge Ordering::pooled(unsigned warp, Mask lanes) const {
   Knowledge all;
   for (const unsigned lane : LanesOf(lanes & warps_[warp].informed)) all.join(warps_[warp].lanes[lane]);

@@ -55,6 +55,11 @@ class Ordering {
     return unknown(earlier, unknown(earlier, others, common_.known), warps_[warp].lanes[lane].known);
   }
 
+  // Those of an access's lanes that a clock does not cover.
+  static Mask unknown(const Stamp& earlier, Mask lanes, const Clock& clock);
+  // Those of the lanes that don't know of an actor's time.
+  Mask unaware(unsigned warp, Mask lanes, uint64_t actor, uint32_t time) const;
+
   void sync_warp(unsigned warp, Mask lanes);
   void sync_block();
   void arrive(unsigned barrier, unsigned warp, Mask lanes);
@@ -85,7 +90,6 @@ class Ordering {
     std::array<Knowledge, exec::kWarpSize> lanes;
   };
 
-  static Mask unknown(const Stamp& earlier, Mask lanes, const Clock& clock);
   Knowledge pooled(unsigned warp, Mask lanes) const;
   Clock progress(unsigned warp, Mask lanes);
   void teach(unsigned warp, Mask lanes, const Knowledge& news);

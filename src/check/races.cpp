@@ -63,7 +63,8 @@ struct Races::Visit {
       Signal& signal = signals[word];
       if (std::exchange(signal.block, stamp.block()) != stamp.block()) signal.release.narrow = {};
       signal.release.narrow.join(release.narrow);
-      if (!stamp.is_narrow && !access.is_shared()) signal.release.wide.join(release.wide);
+      const bool is_private = access.is_shared() && access.owner->cluster->blocks().size() == 1;
+      if (!stamp.is_narrow && !is_private) signal.release.wide.join(release.wide);
     }
   }
 
@@ -123,7 +124,7 @@ struct Races::Visit {
 
 Races::Races(const Subject& subject, Reporter& reporter) : subject_(subject), reporter_(reporter) {}
 
-void Races::access(BlockState& block, const MemoryAccess& access) {
+void Races::access(BlockState& block, BlockState& owner, const MemoryAccess& access) {
   const bool is_strong = access.mode.order != Order::Weak;
   const bool is_load = access.op() == Op::Load;
   const bool is_atomic = access.op() == Op::Atomic;
@@ -135,8 +136,8 @@ void Races::access(BlockState& block, const MemoryAccess& access) {
   Visit visit{
       block,
       access,
-      access.is_shared() ? block.shared : global_,
-      access.is_shared() ? block.signals : signals_,
+      access.is_shared() ? owner.shared : global_,
+      access.is_shared() ? owner.signals : signals_,
       warp,
       is_strong ? (is_load ? kStrongRead : kStrongWrite) : (is_load ? kRead : kWrite),
       is_atomic ? is_used_[access.step.inst.result()] || access.mode.order != Order::Relaxed : is_strong && is_load,

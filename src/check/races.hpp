@@ -30,32 +30,22 @@ class Races {
       std::vector<Copy> in_flight;
       std::array<uint32_t, exec::kWarpSize> committed{};
     };
-    struct Mbarrier {
-      Clock arrived;
-      Clock completed;
-      bool parity = false;
-    };
 
     Ordering ordering;
     Shadow shared;
     Signals signals;
     std::vector<Copies> copies;  // for each warp
-    std::unordered_map<uint32_t, Mbarrier> mbarriers;
 
     void start(const exec::Block& block);
     // A Note about cp.async.
     void track_copies(const exec::Step& step);
-    // Call after the routines Mbarrier and MbarrierTest.
-    void track_mbarrier(const exec::Step& step);
-
-   private:
     void land_copies(unsigned warp, Mask lanes, int64_t spared_groups);
   };
 
   Races(const Subject& subject, Reporter& reporter);
 
-  // In shared or global memory, and in bounds.
-  void access(BlockState& block, const interp::MemoryAccess& access);
+  // In shared or global memory, and in bounds. Shared memory is the owner's.
+  void access(BlockState& block, BlockState& owner, const interp::MemoryAccess& access);
 
  private:
   struct Visit;

@@ -52,8 +52,8 @@ void Undefined::BlockState::start(const ir::Function& function, const exec::Bloc
   stored.clear();
 }
 
-WrittenBytes* Undefined::written_bytes(BlockState& block, const MemoryAccess& access, uint64_t address) {
-  if (access.is_shared()) return &*block.shared;
+WrittenBytes* Undefined::written_bytes(const MemoryAccess& access, uint64_t address) {
+  if (access.is_shared()) return &*owner_->shared;
   if (access.mode.space != Space::Global) return nullptr;
   for (const auto& each : recent_) {
     if (each && each->holds(address)) return each.get();
@@ -63,11 +63,11 @@ WrittenBytes* Undefined::written_bytes(BlockState& block, const MemoryAccess& ac
 }
 
 // Deals with the usual accesses for the whole warp at once: loads from among written bytes, and dense stores.
-bool Undefined::settle_at_once(BlockState& block, const MemoryAccess& access) {
+bool Undefined::settle_at_once(const MemoryAccess& access) {
   constexpr uint64_t kReach = 1024;
   const uint64_t first = access.addresses[std::countr_zero(access.lanes)];
   const auto start = reinterpret_cast<uint64_t>(access.pointer(first));
-  WrittenBytes* written = written_bytes(block, access, start);
+  WrittenBytes* written = written_bytes(access, start);
   if (!written || access.op() == Op::Atomic) return false;
   if (access.is_dense()) {
     const uint64_t bytes = uint64_t{access.bytes} * exec::kWarpSize;
@@ -78,20 +78,21 @@ bool Undefined::settle_at_once(BlockState& block, const MemoryAccess& access) {
   return access.op() == Op::Load && access.lies_in(first, written->written_from(start, kReach));
 }
 
-void Undefined::access(BlockState& block, const MemoryAccess& access) {
+void Undefined::access(BlockState& block, BlockState& owner, const MemoryAccess& access) {
+  owner_ = &owner;
   const bool is_global = access.mode.space == Space::Global;
-  const bool has_stored = !block.stored.empty() && (access.is_shared() || access.mode.space == Space::Local);
+  const bool has_stored = !owner_->stored.empty() && (access.is_shared() || access.mode.space == Space::Local);
   Mask tainted = 0;
   for (const ir::Value value : std::span(access.step.inst.args).subspan(2)) {
     tainted |= block.warps[access.step.warp.index].lanes(value);
   }
-  if (!tainted && !has_stored && access.lanes && settle_at_once(block, access)) return;
+  if (!tainted && !has_stored && access.lanes && settle_at_once(access)) return;
   WrittenBytes* written = nullptr;
   uint64_t untracked_page = UINT64_MAX;  // allocations start on such pages, at least outside the heap
   for (const unsigned lane : LanesOf(access.lanes)) {
     const auto address = reinterpret_cast<uint64_t>(access.pointer(access.addresses[lane]));
     if (!written || !written->holds(address)) {
-      written = address / 512 == untracked_page ? nullptr : written_bytes(block, access, address);
+      written = address / 512 == untracked_page ? nullptr : written_bytes(access, address);
       if (!written) untracked_page = address / 512;
     }
     uint32_t undefined = 0;
@@ -105,7 +106,7 @@ void Undefined::access(BlockState& block, const MemoryAccess& access) {
       const Taint old = block.warps[access.step.warp.index].get(access.step.inst.result(), lane);
       if (old.bits && is_global) report(access.step, lane, old.origin, "Stored in global memory");
       for (unsigned byte = 0; old.bits && !is_global && byte < access.bytes; ++byte) {
-        block.stored[key_of(access, lane, byte)] = {0xff, old.origin};
+        owner_->stored[key_of(access, lane, byte)] = {0xff, old.origin};
       }
     }
     undefined = tainted >> lane & 1 || (has_stored && access.op() == Op::Store) ? store(block, access, lane) : 0;
@@ -119,10 +120,10 @@ void Undefined::load(BlockState& block, const MemoryAccess& access, unsigned lan
     Taint taint;
     for (unsigned byte = element * size + size; byte-- > element * size;) {
       const auto found =
-          access.mode.space == Space::Global ? block.stored.end() : block.stored.find(key_of(access, lane, byte));
-      if (found == block.stored.end() && !(unwritten >> byte & 1)) continue;
-      taint.bits |= (found != block.stored.end() ? found->second.bits : 0xff) << 8 * (byte % size);
-      taint.origin = found != block.stored.end()
+          access.mode.space == Space::Global ? owner_->stored.end() : owner_->stored.find(key_of(access, lane, byte));
+      if (found == owner_->stored.end() && !(unwritten >> byte & 1)) continue;
+      taint.bits |= (found != owner_->stored.end() ? found->second.bits : 0xff) << 8 * (byte % size);
+      taint.origin = found != owner_->stored.end()
                          ? found->second.origin
                          : Origin{access.addresses[lane] + byte, access.site(), thread_in_block(access, lane),
                                   uint8_t(access.bytes), access.mode.space};
@@ -144,7 +145,7 @@ uint32_t Undefined::store(BlockState& block, const MemoryAccess& access, unsigne
       undefined |= uint32_t{bits != 0} << byte;
       if (access.mode.space == Space::Global) continue;
       const uint64_t key = key_of(access, lane, element * size + byte);
-      bits ? void(block.stored[key] = {bits, taint.origin}) : void(block.stored.erase(key));
+      bits ? void(owner_->stored[key] = {bits, taint.origin}) : void(owner_->stored.erase(key));
     }
     if (element == 0) starts_defined = !(undefined & 1);
     if (access.mode.space != Space::Global || !undefined) continue;

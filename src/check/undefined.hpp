@@ -24,21 +24,22 @@ class Undefined {
   Undefined(const ir::Function& function, Reporter& reporter) : function_(function), reporter_(reporter) {}
 
   // For the lanes that are in bounds.
-  void access(BlockState& block, const interp::MemoryAccess& access);
+  void access(BlockState& block, BlockState& owner, const interp::MemoryAccess& access);
   // Reports these lanes if an operand is undefined in them.
   void require(const BlockState& block, const exec::Step& step, size_t operand, exec::Mask lanes, const char* use);
   // Call when the kernel has freed memory.
   void forget() { recent_ = {}; }
 
  private:
-  WrittenBytes* written_bytes(BlockState& block, const interp::MemoryAccess& access, uint64_t address);
-  bool settle_at_once(BlockState& block, const interp::MemoryAccess& access);
+  WrittenBytes* written_bytes(const interp::MemoryAccess& access, uint64_t address);
+  bool settle_at_once(const interp::MemoryAccess& access);
   void load(BlockState& block, const interp::MemoryAccess& access, unsigned lane, uint32_t unwritten);
   uint32_t store(BlockState& block, const interp::MemoryAccess& access, unsigned lane);
   void report(const exec::Step& step, unsigned lane, const Origin& origin, const char* use);
 
   const ir::Function& function_;
   Reporter& reporter_;
+  BlockState* owner_ = nullptr;  // of the shared or local memory that the current access reaches
   std::array<std::shared_ptr<WrittenBytes>, 16> recent_;
   unsigned next_ = 0;
 };

@@ -108,9 +108,10 @@ std::string device_name() { return "Softwarp CPU device"; }
 CUuuid device_uuid(CUdevice device) { return uuid_of(visible_devices()[check_device(device)]); }
 
 uint32_t processor_count() {
-  // Grids that are sized by this share out evenly, and cooperative ones of a fixed, modest size fit.
-  constexpr uint32_t kFewest = 8;
-  return settings().multiprocessors ? settings().multiprocessors : round_up(kFewest, settings().threads);
+  // Grids that are sized by this share out evenly, and cooperative ones of a fixed, modest size fit. So does
+  // the largest cluster, with a multiprocessor for each block.
+  if (settings().multiprocessors) return settings().multiprocessors;
+  return round_up(architecture().cluster_blocks(), settings().threads);
 }
 
 uint64_t memory_capacity() { return settings().memory_bytes ? settings().memory_bytes : machine_memory_bytes(); }
@@ -145,6 +146,9 @@ int device_attribute(CUdevice_attribute attribute, CUdevice device) {
     case CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE: return 4 << 20;
     case CU_DEVICE_ATTRIBUTE_MAX_PERSISTING_L2_CACHE_SIZE: return limits.number >= 80 ? 3 << 20 : 0;
     case CU_DEVICE_ATTRIBUTE_MAX_ACCESS_POLICY_WINDOW_SIZE: return limits.number >= 80 ? (128 << 20) - 4096 : 0;
+    case CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH:
+    case CU_DEVICE_ATTRIBUTE_TENSOR_MAP_ACCESS_SUPPORTED: return limits.number >= 90;
+    case CU_DEVICE_ATTRIBUTE_MEM_SYNC_DOMAIN_COUNT: return limits.number >= 90 ? 4 : 1;
     case CU_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT:
     case CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO: return 2;
     case CU_DEVICE_ATTRIBUTE_PCI_BUS_ID: return visible_devices()[device] + 1;
@@ -222,8 +226,7 @@ int device_attribute(CUdevice_attribute attribute, CUdevice device) {
     case CU_DEVICE_ATTRIBUTE_HOST_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED:
     case CU_DEVICE_ATTRIBUTE_HOST_NUMA_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED:
     case CU_DEVICE_ATTRIBUTE_CAN_USE_64_BIT_STREAM_MEM_OPS:
-    case CU_DEVICE_ATTRIBUTE_CAN_USE_STREAM_WAIT_VALUE_NOR:
-    case CU_DEVICE_ATTRIBUTE_MEM_SYNC_DOMAIN_COUNT: return 1;
+    case CU_DEVICE_ATTRIBUTE_CAN_USE_STREAM_WAIT_VALUE_NOR: return 1;
     default: require(attribute > 0 && attribute < CU_DEVICE_ATTRIBUTE_MAX); return 0;
   }
 }

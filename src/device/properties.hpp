@@ -27,6 +27,8 @@ struct Architecture {
   uint32_t processor_blocks;
 
   uint32_t reserved_shared_bytes() const { return number >= 80 ? 1024 : 0; }
+  // The most that a cluster can have, if its function allows more than is portable.
+  uint32_t cluster_blocks() const { return number >= 90 && number < 110 ? 16 : 8; }
 };
 
 const Architecture& architecture();

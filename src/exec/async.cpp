@@ -26,19 +26,21 @@ class Refused final : public AsyncOperation {
   void list_ranges(std::vector<ByteRange>&) const override {}
 };
 
-void announce(AsyncQueue::Operation& operation, const Issuer& issuer) {
+void announce(AsyncQueue::Operation& operation, const Issuer& issuer, const Completion* completion = nullptr) {
   operation->issuer = issuer;
   AsyncObserver* observer = async_observer(*issuer.warp->block);
-  if (observer && !observer->issued(*operation)) operation = std::make_unique<Refused>(issuer);
+  if (observer && !observer->issued(*operation, completion)) operation = std::make_unique<Refused>(issuer);
 }
 
-// A fault in the work leaves its block's site and warp at the instruction that issued it.
+// A fault in the work leaves the running block, warp and site at the instruction that issued it.
 template <typename Work>
 void on_behalf_of(const Issuer& issuer, Work work) {
   Block& block = *issuer.warp->block;
   const uint32_t site = std::exchange(block.site, issuer.site);
   Warp* const running = std::exchange(block.running, issuer.warp);
+  Block* const running_block = std::exchange(block.cluster->running, &block);
   work();
+  block.cluster->running = running_block;
   block.site = site;
   block.running = running;
 }
@@ -161,13 +163,16 @@ void AsyncQueue::wait_for_reads(Warp& warp, Mask lanes, AsyncKind kind, unsigned
 void AsyncQueue::hurry(Warp& warp, AsyncKind kind) { perform_all(line_of(warp, kind)); }
 
 void AsyncQueue::arrive_after(Warp& warp, Mask lanes, AsyncKind kind, SharedPlace barrier) {
-  add_signal({next_issuer(warp, lanes, kind), barrier, nullptr});
+  const Issuer issuer = next_issuer(warp, lanes, kind);
+  if (AsyncObserver* observer = async_observer(*warp.block)) observer->arrival_issued(issuer, barrier);
+  add_signal({issuer, barrier, nullptr});
 }
 
 void AsyncQueue::issue(Warp& warp, Mask lanes, AsyncKind kind, Operation operation, SharedPlace barrier,
                        uint32_t bytes) {
   const Issuer issuer = next_issuer(warp, lanes, kind);
-  announce(operation, issuer);
+  const Completion completion{barrier, bytes};
+  announce(operation, issuer, &completion);
   add_signal({issuer, barrier, std::move(operation), bytes});
 }
 
@@ -183,9 +188,12 @@ void AsyncQueue::add_signal(Signal signal) {
 void AsyncQueue::deliver(size_t index) {
   const Issuer issuer = signals_[index].issuer;
   const bool is_arrival = !signals_[index].operation;
-  // A thread's arrivals come in the order in which it asked for them.
+  const SharedPlace barrier = signals_[index].barrier;
+  // A thread's arrivals come in the order in which it asked for them, and after what an earlier phase waits for.
   for (size_t i = 0; is_arrival && i < index;) {
-    if (signals_[i].operation || !share_line(signals_[i].issuer, issuer)) {
+    const bool comes_first =
+        signals_[i].barrier == barrier || (!signals_[i].operation && share_line(signals_[i].issuer, issuer));
+    if (!comes_first) {
       ++i;
       continue;
     }
@@ -208,11 +216,11 @@ void AsyncQueue::deliver(size_t index) {
   }
   on_behalf_of(issuer, [&] {
     if (!is_arrival) signal.operation->perform();
-    if (AsyncObserver* observer = async_observer(*issuer.warp->block))
-      observer->signalling(issuer, signal.barrier, is_arrival);
-    if (!is_arrival) update_mbarrier(signal.barrier, ir::MbarrierKind::CompleteBytes, signal.bytes);
-    for (int left = is_arrival ? std::popcount(issuer.lanes) : 0; left > 0; --left)
-      update_mbarrier(signal.barrier, ir::MbarrierKind::Arrive, 1);
+    if (AsyncObserver* observer = async_observer(*issuer.warp->block)) observer->signalling(issuer, barrier);
+    const uint32_t arrivals = is_arrival ? std::popcount(issuer.lanes) : 0;
+    check_arrivals(barrier, arrivals);
+    update_mbarrier(barrier, is_arrival ? ir::MbarrierKind::Arrive : ir::MbarrierKind::CompleteBytes,
+                    is_arrival ? arrivals : signal.bytes);
   });
   signals_.erase(signals_.begin() + ptrdiff_t(index));
 }
@@ -222,6 +230,10 @@ bool AsyncQueue::signal(SharedPlace barrier) {
   if (found == signals_.end()) return false;
   deliver(found - signals_.begin());
   return true;
+}
+
+bool AsyncQueue::will_signal(SharedPlace barrier) const {
+  return std::ranges::find(signals_, barrier, &Signal::barrier) != signals_.end();
 }
 
 unsigned AsyncQueue::pending_arrivals(SharedPlace barrier) const {

@@ -68,6 +68,10 @@ class AsyncQueue {
  public:
   using Operation = std::unique_ptr<AsyncOperation>;
 
+  // What the next operation's issuer will be.
+  Issuer upcoming_issuer(Warp& warp, Mask lanes, AsyncKind kind) const {
+    return {&warp, lanes, warp.block->site, kind, serial_ + 1};
+  }
   // The operation joins the open group of each of these lanes.
   void issue(Warp& warp, Mask lanes, AsyncKind kind, Operation operation);
   void commit(Warp& warp, Mask lanes, AsyncKind kind);
@@ -83,6 +87,7 @@ class AsyncQueue {
 
   // Completes the oldest operation that signals this mbarrier, if there is one.
   bool signal(SharedPlace barrier);
+  bool will_signal(SharedPlace barrier) const;
   // How many arrivals at this mbarrier are still to come.
   unsigned pending_arrivals(SharedPlace barrier) const;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "ir/cluster.hpp"
 #include "ir/float_environment.hpp"
 #include "ir/scalar_operations.hpp"
 #include "support/small_float.hpp"
@@ -21,13 +22,19 @@ struct Request {
   const void* first;
   const void* second;
   void* old;
+  bool flushes = true;  // in global memory
 };
 
 [[noreturn, gnu::noinline]] void refuse(uint64_t address, size_t bytes) {
   fail(Failure::MisalignedAddress, "misaligned {}-byte atomic at {:#x}", bytes, address);
 }
 
-// update(old, lane, is_shared) gives a cell's new value. One thread runs a block, so shared cells need no lock.
+bool is_in_cluster(const Block& block, uint64_t address) {
+  const uint64_t first = reinterpret_cast<uint64_t>(block.shared) - (uint64_t{block.rank} << ir::kRankShift);
+  return (address - first) >> ir::kRankShift < block.launch->cluster.volume();
+}
+
+// update(old, lane, is_shared) gives a cell's new value. One thread runs a cluster, so shared cells need no lock.
 template <typename T, typename Update>
 void apply(const Request& request, Update update) {
   T* const old = static_cast<T*>(request.old);
@@ -62,7 +69,7 @@ void apply(const Request& request, Update update) {
     Mask run = 0;
     for (; left && addresses[std::countr_zero(left)] == address; left &= left - 1) run |= left & -left;
     if (address % sizeof(T)) refuse(address, sizeof(T));
-    const bool is_shared = address - reinterpret_cast<uint64_t>(request.block.shared) < request.block.shared_bytes;
+    const bool is_shared = is_in_cluster(request.block, address);
     const std::atomic_ref<T> cell(*reinterpret_cast<T*>(address));
     T seen = cell.load(std::memory_order_relaxed);
     T value;
@@ -75,9 +82,9 @@ void apply(const Request& request, Update update) {
 }
 
 template <typename T>
-T add_floats(T a, T b, bool is_shared) {
+T add_floats(T a, T b, bool flushes) {
   if constexpr (sizeof(T) == 4) {
-    return canonical(is_shared ? bits(real(a) + real(b)) : flush(bits(real(flush(a)) + real(flush(b)))));
+    return canonical(flushes ? flush(bits(real(flush(a)) + real(flush(b)))) : bits(real(a) + real(b)));
   } else {
     return bits(real(a) + real(b));
   }
@@ -123,7 +130,9 @@ void dispatch(const Request& request, AtomicOp op) {
     case AtomicOp::FAdd:
       if constexpr (sizeof(T) >= 4) {
         const ir::FloatEnvironment exact;
-        return apply<T>(request, [&](T a, unsigned lane, bool is_shared) { return add_floats(a, b[lane], is_shared); });
+        return apply<T>(request, [&](T a, unsigned lane, bool is_shared) {
+          return add_floats(a, b[lane], request.flushes && !is_shared);
+        });
       }
       break;
     case AtomicOp::HalfAdd:
@@ -140,15 +149,35 @@ void dispatch(const Request& request, AtomicOp op) {
   fail(Failure::Internal, "there is no such atomic on {} bytes", sizeof(T));
 }
 
+void dispatch(const Request& request, AtomicOp op, unsigned bytes) {
+  if (bytes == 2) dispatch<uint16_t>(request, op);
+  if (bytes == 4) dispatch<uint32_t>(request, op);
+  if (bytes == 8) dispatch<uint64_t>(request, op);
+}
+
 }  // namespace
 
 void atomic(const Block& block, ir::Access access, Mask lanes, const void* addresses, const void* first,
             const void* second, void* old) {
-  const Request request{block, access.space, lanes, addresses, first, second, old};
   if (lanes != kAllLanes) std::memset(old, 0, size_t{access.bytes} * kWarpSize);
-  if (access.bytes == 2) dispatch<uint16_t>(request, access.atomic);
-  if (access.bytes == 4) dispatch<uint32_t>(request, access.atomic);
-  if (access.bytes == 8) dispatch<uint64_t>(request, access.atomic);
+  dispatch({block, access.space, lanes, addresses, first, second, old}, access.atomic, access.bytes);
+}
+
+// A lane for each element.
+void reduce(const Block& block, Reduction reduction, std::byte* to, std::span<const std::byte> from) {
+  const size_t size = reduction.element_bytes;
+  Lanes addresses;
+  Lanes values;
+  Lanes old;
+  for (size_t done = 0; done < from.size(); done += size * kWarpSize) {
+    const size_t count = std::min<size_t>((from.size() - done) / size, kWarpSize);
+    std::memcpy(&values, &from[done], count * size);
+    for (size_t lane = 0; lane < count; ++lane)
+      addresses.b64[lane] = reinterpret_cast<uint64_t>(to + done + lane * size);
+    const Mask lanes = kAllLanes >> (kWarpSize - count);
+    dispatch({block, ir::Space::Generic, lanes, &addresses, &values, nullptr, &old, reduction.flushes}, reduction.op,
+             size);
+  }
 }
 
 }  // namespace softwarp::exec

@@ -1,16 +1,22 @@
 #include "exec/cluster.hpp"
 
+#include <set>
+#include <utility>
+
 #include "exec/async_observer.hpp"
+#include "exec/mbarrier.hpp"
 #include "ir/cluster.hpp"
 
 namespace softwarp::exec {
 
 void Cluster::start(std::span<Block* const> blocks, std::optional<uint64_t> seed) {
   blocks_ = blocks;
-  ended_ = 0;
+  running = blocks[0];
+  ended_ = exited_warps_ = 0;
   states_.clear();
   arrived_.clear();
   has_arrivals_ = false;
+  if (std::exchange(has_awaited_, false)) std::fill_n(awaited_.begin(), blocks.size() * kMaxWarps, std::nullopt);
   async_.start(seed);
 }
 
@@ -20,14 +26,25 @@ void Cluster::end_block(Block& block) {
     if (kept.rank == block.rank) kept.state->block_ended(block);
   }
   ended_ |= 1U << block.rank;
-  if (ended_ + 1 == 1U << blocks_.size()) states_.clear();
+  if (has_ended()) states_.clear();
 }
 
-bool Cluster::make_progress() { return open_barrier() || async_.complete_all(); }
+bool Cluster::make_progress() { return notice_exits() || open_barrier() || async_.complete_all(); }
+
+// Warps that exit give up what others may be waiting for, such as their registers, so those must look again.
+bool Cluster::notice_exits() {
+  unsigned exited = 0;
+  for (const Block* block : blocks_) {
+    for (const Warp& warp : std::span(block->warps, block->warp_count)) exited += warp.live == 0;
+  }
+  if (std::exchange(exited_warps_, exited) == exited) return false;
+  for (Block* block : blocks_) ++block->phases;
+  return true;
+}
 
 Block& Cluster::block(unsigned rank) const {
   if (rank >= blocks_.size()) {
-    fail(Failure::IllegalAddress, "a cluster of {} has no block of rank {}", blocks_.size(), rank);
+    fail(Failure::Trap, "a cluster of {} has no block of rank {}", blocks_.size(), rank);
   }
   return *blocks_[rank];
 }
@@ -40,6 +57,20 @@ std::optional<SharedPlace> Cluster::find(const void* pointer) const {
   const uint64_t distance = reinterpret_cast<uint64_t>(pointer) - reinterpret_cast<uint64_t>(blocks_[0]->shared);
   if (distance >> ir::kRankShift >= blocks_.size()) return std::nullopt;
   return locate(uint32_t(distance));
+}
+
+std::string Cluster::describe_mbarriers(const Block& block) const {
+  std::set<uint32_t> offsets;
+  for (const Warp& warp : std::span(block.warps, block.warp_count)) {
+    const std::optional<uint32_t> offset = awaited_[block.rank * kMaxWarps + warp.index];
+    if (offset && warp.live) offsets.insert(*offset);
+  }
+  std::string text;
+  for (const uint32_t offset : offsets) {
+    text += fmt::format("\n  the mbarrier at shared address {:#x} {}", offset,
+                        describe_needs(read_mbarrier({blocks_[block.rank], offset})));
+  }
+  return text;
 }
 
 void Cluster::arrive(Warp& warp, Mask lanes, bool releases) {

@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "exec/async.hpp"
@@ -38,6 +39,7 @@ class Cluster {
   // Where a host address lies, if that is in or near some block's shared memory.
   std::optional<SharedPlace> find(const void* pointer) const;
   bool has_ended(const Block& block) const { return ended_ >> block.rank & 1; }
+  bool has_ended() const { return ended_ + 1 == 1U << blocks_.size(); }
 
   AsyncQueue& async() { return async_; }
 
@@ -56,8 +58,18 @@ class Cluster {
   void arrive(Warp& warp, Mask lanes, bool releases);
   Mask try_wait(Warp& warp, Mask lanes);
 
+  // Notes the mbarrier that a warp's latest test found wanting, or that there is none, for describe_mbarriers.
+  void note_awaited(const Warp& warp, std::optional<uint32_t> offset) {
+    awaited_[warp.block->rank * kMaxWarps + warp.index] = offset;
+    has_awaited_ = true;
+  }
+  // A line for each that a block's warps wait for.
+  std::string describe_mbarriers(const Block& block) const;
+
   // Takes a cluster that has not started away from the grid, and gives its first block.
   std::function<std::optional<Dim3>()> cancel_another;
+  // The block whose instruction a fault would be blamed on.
+  Block* running = nullptr;
 
  private:
   struct KeptState {
@@ -68,6 +80,7 @@ class Cluster {
   using WarpMasks = std::array<Mask, kMaxWarps>;
 
   bool open_barrier();
+  bool notice_exits();
 
   std::span<Block* const> blocks_;
   uint32_t ended_ = 0;  // a bit for each rank
@@ -75,6 +88,9 @@ class Cluster {
   std::vector<KeptState> states_;
   std::vector<WarpMasks> arrived_;  // for each rank; empty until the first arrival
   bool has_arrivals_ = false;
+  std::array<std::optional<uint32_t>, size_t{kMaxBlocks} * kMaxWarps> awaited_;
+  bool has_awaited_ = false;
+  unsigned exited_warps_ = 0;  // when make_progress last looked
 };
 
 }  // namespace softwarp::exec

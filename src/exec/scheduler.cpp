@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "exec/cluster.hpp"
 #include "exec/collectives.hpp"
 #include "exec/observer.hpp"
 #include "support/shuffle.hpp"
@@ -32,11 +33,14 @@ void give_answer(uint32_t* answers, Mask lanes, uint32_t answer) {
   for (const unsigned lane : LanesOf(lanes)) answers[lane] = answer;
 }
 
-const char* describe_doing(Kind kind) {
+const char* describe_doing(Kind kind, std::string_view opcode) {
   switch (kind) {
     case Kind::Poll:
     case Kind::PollInBlock: return "poll in the loop";
-    case Kind::Phase: return "wait for the mbarrier";
+    case Kind::Phase:
+      if (opcode.starts_with("barrier.cluster")) return "wait at the cluster's barrier";
+      if (opcode.starts_with("setmaxnreg")) return "wait for registers";
+      return opcode.starts_with("wgmma") ? "wait for their warpgroup" : "wait for the mbarrier";
     case Kind::Turn: return "are ready to go on";
     case Kind::Warp: return "wait for others of their warp";
     case Kind::Block: return "wait at the barrier";
@@ -127,7 +131,10 @@ bool Scheduler::run_round() {
   std::array<uint8_t, kMaxWarps> all;
   const std::span order(all.data(), block_->warp_count);
   std::iota(order.begin(), order.end(), 0);
-  if (seed_) shuffle(order, *seed_);
+  if (seed_) {
+    shuffle(order, *seed_);
+    block_->cluster->async().tick();
+  }
   has_opened_for_all_ = false;
   bool any_ran = false;
   for (size_t i = 0; i < order.size() && !has_opened_for_all_; ++i) any_ran |= run_warp(block_->warps[order[i]]);
@@ -313,7 +320,7 @@ void Scheduler::open(unsigned number) {
   barrier.gives_votes = false;
 }
 
-std::string Scheduler::describe_waits(const DescribeSite& describe) const {
+std::string Scheduler::describe_waits(const ir::Unit& unit) const {
   std::map<uint32_t, std::vector<unsigned>> threads_at;
   for (const Warp& warp : warps()) {
     const auto add = [&](uint32_t point, Mask lanes) {
@@ -333,8 +340,8 @@ std::string Scheduler::describe_waits(const DescribeSite& describe) const {
       if (last > first) text += "-" + std::to_string(threads[last]);
     }
     const WaitPoint& point = code_->points[index];
-    text +=
-        index ? fmt::format(" {} at {}", describe_doing(point.wait.kind), describe(point.site)) : " have not started";
+    const char* doing = describe_doing(point.wait.kind, unit.strings[unit.sites[point.site].opcode]);
+    text += index ? fmt::format(" {} at {}", doing, unit.describe(point.site)) : " have not started";
   }
   return text;
 }

@@ -2,7 +2,6 @@
 
 #include <array>
 #include <cstdint>
-#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -16,8 +15,6 @@ namespace softwarp::exec {
 // warps are whole and ready, it hands them to the code's own rounds, and takes them back at the first unusual wait.
 class Scheduler {
  public:
-  using DescribeSite = std::function<std::string(uint32_t)>;
-
   // With a seed, warps take their turns in an order that it decides.
   void start(Block& block, const Code& code, std::optional<uint64_t> seed);
 
@@ -40,7 +37,7 @@ class Scheduler {
   const WaitPoint* unusual_wait() const { return unusual_wait_; }
 
   // Where the suspended threads stand, a line for each place.
-  std::string describe_waits(const DescribeSite& describe) const;
+  std::string describe_waits(const ir::Unit& unit) const;
 
  private:
   static constexpr unsigned kBarriers = 16;

@@ -16,16 +16,19 @@ MemoryAccess::MemoryAccess(const exec::Step& step)
   }
 }
 
-MemoryAccess MemoryAccess::split_off_shared() {
+// What lies between two blocks' memories goes with the nearer.
+MemoryAccess MemoryAccess::split_off_shared(exec::Block& block) {
+  const uint64_t before = block.rank == 0 ? ir::kWindowBytes : ir::kWindowBytes / 2;
+  const uint64_t after = block.rank + 1 == block.cluster->blocks().size() ? ir::kWindowBytes : ir::kWindowBytes / 2;
   MemoryAccess shared = *this;
   exec::Mask inside = 0;
   for (unsigned lane = 0; lane < kWarpSize; ++lane) {
-    shared.addresses[lane] -= reinterpret_cast<uint64_t>(step.warp.block->shared);
-    inside |= exec::Mask{shared.addresses[lane] + ir::kWindowBytes < 2 * ir::kWindowBytes} << lane;
+    shared.addresses[lane] -= reinterpret_cast<uint64_t>(block.shared);
+    inside |= exec::Mask{shared.addresses[lane] + before < before + after} << lane;
   }
+  shared.owner = &block;
   shared.mode.space = ir::Space::Shared;
   shared.lanes &= inside;
-  mode.space = ir::Space::Global;
   lanes &= ~inside;
   return shared;
 }

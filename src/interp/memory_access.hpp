@@ -1,6 +1,7 @@
 // A load, store or atomic, as observers like to see it.
 #pragma once
 
+#include "exec/cluster.hpp"
 #include "exec/observer.hpp"
 
 namespace softwarp::interp {
@@ -39,8 +40,8 @@ struct MemoryAccess {
     }
     return !(signs >> 63) && !(bits & (bytes - 1));
   }
-  // Of a generic access: makes this the global part, and returns the part in shared memory.
-  MemoryAccess split_off_shared();
+  // Of a generic access: takes out and returns the part in a block's shared memory.
+  MemoryAccess split_off_shared(exec::Block& block);
 };
 
 inline bool is_access(const ir::Inst& inst) {
@@ -58,7 +59,10 @@ void for_each_space(const exec::Step& step, Visit visit) {
   if (!taking_part(step)) return;
   MemoryAccess access(step);
   if (access.mode.space == ir::Space::Generic) {
-    if (MemoryAccess shared = access.split_off_shared(); shared.lanes) visit(shared);
+    for (exec::Block* block : step.warp.block->cluster->blocks()) {
+      if (MemoryAccess shared = access.split_off_shared(*block); shared.lanes) visit(shared);
+    }
+    access.mode.space = ir::Space::Global;
   }
   if (access.lanes) visit(access);
 }

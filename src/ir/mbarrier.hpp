@@ -1,5 +1,5 @@
-// The routines Mbarrier and MbarrierTest. Their first operand is the barrier's shared address, and their variant is an
-// MbarrierUse.
+// The routines Mbarrier and MbarrierTest. Their first operand is the barrier's address in the cluster, and their
+// variant is an MbarrierUse.
 #pragma once
 
 #include <bit>
@@ -15,10 +15,17 @@ enum class MbarrierKind : uint8_t {
   ArriveDrop,
   ExpectBytes,
   CompleteBytes,
-  ArriveAfterCopies,  // cp.async.mbarrier.arrive: the count is 1 with .noinc, and otherwise 0
+  // cp.async.mbarrier.arrive. The first is for copies that are deferred: its count is 0 with .noinc, and otherwise 1.
+  // The second is for observers, whose copies land at once: its count is the other way round.
+  AwaitCopies,
+  ArriveAfterCopies,
   // MbarrierTest. The second operand is a phase's parity, and the result says whether that phase is over.
   Test,
 };
+
+constexpr bool arrives(MbarrierKind kind) {
+  return kind == MbarrierKind::Arrive || kind == MbarrierKind::ArriveDrop || kind == MbarrierKind::ArriveAfterCopies;
+}
 
 struct MbarrierUse {
   MbarrierKind kind{};
@@ -38,6 +45,8 @@ struct MbarrierState {
   uint64_t expected : kCountBits;
   uint64_t bytes : kCountBits;  // the tx-count, which wraps below zero
   uint64_t parity : 1;
+
+  int32_t signed_bytes() const { return int32_t(uint32_t(bytes) << (32 - kCountBits)) >> (32 - kCountBits); }
 };
 
 }  // namespace softwarp::ir

@@ -17,6 +17,7 @@ std::string cache_key(const ir::Function& kernel, const Specialization& s) {
   std::string key = build_id() + fmt::format("{} {} {} {} {} {} {} {} {}\n", target().cpu, target().features, s.block.x,
                                              s.block.y, s.block.z, s.precision.significand, s.precision.exponent_min,
                                              s.precision.exponent_max, s.has_long_grid);
+  key += fmt::format("{} {} {}\n", s.cluster.x, s.cluster.y, s.cluster.z);
   key += ir::print(kernel);
   // Faults name these.
   for (const ir::Block& block : kernel.blocks) {
@@ -28,7 +29,8 @@ std::string cache_key(const ir::Function& kernel, const Specialization& s) {
 }  // namespace
 
 Specialization Specialization::of(const exec::Launch& launch, bool reads_precision) {
-  return {launch.block, reads_precision ? launch.precision : exec::Precision{}, launch.grid.x >= kLongGrid};
+  return {launch.block, reads_precision ? launch.precision : exec::Precision{}, launch.grid.x >= kLongGrid,
+          launch.cluster};
 }
 
 std::unique_ptr<exec::Code> load_cached(const ir::Function& kernel, const Specialization& specialization) {

@@ -14,6 +14,7 @@ struct Specialization {
   exec::Dim3 block;
   exec::Precision precision;
   bool has_long_grid = false;  // so that a thread's index in the grid may pass 2^31
+  exec::Dim3 cluster;
 
   static Specialization of(const exec::Launch& launch, bool reads_precision);
   unsigned warps() const { return (block.volume() + ir::kWarpSize - 1) / ir::kWarpSize; }

@@ -1,7 +1,10 @@
-// cp.async and mbarrier. Copies land at once, which is one of the orders that PTX allows.
+// cp.async and mbarrier. Copies are deferred, but for observers: to them, each is a load and a store that happen at
+// once, with notes that say when they are awaited, so that all that they know of accesses holds for copies too.
+#include "ir/async.hpp"
+
 #include "ir/mbarrier.hpp"
 #include "ir/routines.hpp"
-#include "lower/context.hpp"
+#include "lower/cluster.hpp"
 
 namespace softwarp::lower {
 namespace {
@@ -63,37 +66,56 @@ void check_semantics(const Context& c) {
   if (has_order != (c.has("cta") || c.has("cluster"))) c.invalid("a memory order and a scope must come together");
 }
 
-}  // namespace
-
-void lower_copy_async(Context& c) {
-  const Value to = c.address(0, ir::Space::Shared).value;
-  const Value from = c.address(1, ir::Space::Global).value;
-  const auto bytes = unsigned(c.immediate(2));
+void copy_at_once(Context& c, Value to, Value from, unsigned bytes) {
   std::vector<Value> words;
   if (c.operand_count() - c.has("L2::cache_hint") == 3) {
     words = load_words(c, c.guard(), from, bytes);
   } else if (c.operand_type(3) == ptx::Type::Pred) {
     words = load_words(c, c.bit_and(c.guard(), c.bit_not(c.source(3))), from, bytes);
   } else {
-    if (c.is_immediate(3) && c.immediate(3) > bytes) {
-      c.invalid(3, "the source's size exceeds the copy's");
-    }
     words = load_prefix(c, from, bytes, c.source(3));
   }
   words.insert(words.begin(), {c.guard(), to});
   c.effect(Op::Store, std::move(words), copying(ir::Space::Shared, kWordBytes));
 }
 
-void lower_copy_commit(Context& c) { note(c, ir::NoteKind::AsyncCommit); }
+Value bytes_to_read(Context& c, unsigned bytes) {
+  if (c.operand_count() - c.has("L2::cache_hint") == 3) return c.u32(bytes);
+  if (c.operand_type(3) == ptx::Type::Pred) return c.select(c.source(3), c.u32(0), c.u32(bytes));
+  if (c.is_immediate(3) && c.immediate(3) > bytes) c.invalid(3, "the source's size exceeds the copy's");
+  return c.source(3);
+}
+
+}  // namespace
+
+void lower_copy_async(Context& c) {
+  const Value to = c.address(0, ir::Space::Shared).value;
+  const Value from = c.address(1, ir::Space::Global).value;
+  const auto bytes = unsigned(c.immediate(2));
+  const Value read = bytes_to_read(c, bytes);
+  if (c.options().observed) return copy_at_once(c, to, from, bytes);
+  c.routine(ir::RoutineId::CopyAsync, kNoResults, {to, from, read}, bytes);
+}
+
+void lower_copy_commit(Context& c) {
+  if (c.options().observed) return note(c, ir::NoteKind::AsyncCommit);
+  c.routine(ir::RoutineId::CommitGroup, kNoResults, {}, uint32_t(ir::GroupKind::Copy));
+}
 
 void lower_copy_wait(Context& c) {
   if (c.has("wait_all")) lower_copy_commit(c);
-  note(c, ir::NoteKind::AsyncWait, {c.has("wait_all") ? c.u32(0) : c.source(0)});
+  const Value spared = c.has("wait_all") ? c.u32(0) : c.source(0);
+  if (c.options().observed) return note(c, ir::NoteKind::AsyncWait, {spared});
+  c.routine(ir::RoutineId::WaitGroup, kNoResults, {spared}, uint32_t(ir::GroupKind::Copy));
 }
 
 // Without .noinc, the arrival only takes back what the instruction adds to the pending count.
 void lower_copy_arrive(Context& c) {
-  update(c, MbarrierKind::ArriveAfterCopies, c.shared_address(0), c.u32(c.has("noinc")));
+  if (c.options().observed) {
+    update(c, MbarrierKind::ArriveAfterCopies, cluster_address(c, 0), c.u32(c.has("noinc")));
+  } else {
+    update(c, MbarrierKind::AwaitCopies, cluster_address(c, 0), c.u32(!c.has("noinc")));
+  }
 }
 
 void lower_mbarrier_update(Context& c) {
@@ -102,7 +124,7 @@ void lower_mbarrier_update(Context& c) {
                                             {"expect_tx", MbarrierKind::ExpectBytes},
                                             {"complete_tx", MbarrierKind::CompleteBytes}},
                                            MbarrierKind::Invalidate);
-  const Value barrier = c.shared_address(0);
+  const Value barrier = cluster_address(c, 0);
   update(c, kind, barrier, c.operand_count() > 1 ? c.source(1) : c.u32(0));
 }
 
@@ -111,7 +133,7 @@ void lower_mbarrier_arrive(Context& c) {
   if (c.has("shared::cluster") && c.operand(0).kind != ptx::Operand::Kind::Sink) {
     c.invalid(0, "an arrival in .shared::cluster returns no state, so this must be _");
   }
-  const Value barrier = c.shared_address(1);
+  const Value barrier = cluster_address(c, 1);
   if (c.has("expect_tx")) update(c, MbarrierKind::ExpectBytes, barrier, c.source(2));
   const Value count = c.operand_count() > 2 && !c.has("expect_tx") ? c.source(2) : c.u32(1);
   c.set(0, update(c, c.has("arrive_drop") ? MbarrierKind::ArriveDrop : MbarrierKind::Arrive, barrier, count));
@@ -120,7 +142,7 @@ void lower_mbarrier_arrive(Context& c) {
 // try_wait may give up at any time, so its time limit is only a hint.
 void lower_mbarrier_test(Context& c) {
   check_semantics(c);
-  const Value barrier = c.shared_address(1);
+  const Value barrier = cluster_address(c, 1);
   if (c.has("parity") && c.is_immediate(2) && c.immediate(2) > 1) {
     c.invalid(2, "a parity is 0 or 1");
   }

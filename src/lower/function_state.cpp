@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "lower/cluster.hpp"
 #include "lower/passing.hpp"
 #include "ptx/limits.hpp"
 
@@ -123,7 +124,8 @@ Address FunctionState::locate_constant_part(Context& c, const ptx::Operand& oper
   const ptx::Variable& declared = *variable(operand);
   if (operand.kind == Kind::LocalVariable) {
     if (declared.space == ptx::Space::Shared) {
-      return {ir::Space::Shared, c.u32(unit_.shared_address(definition_, operand.index) + offset)};
+      return {ir::Space::Shared,
+              own_shared_address(c, c.u32(unit_.shared_address(definition_, operand.index) + offset))};
     }
     Storage& storage = storage_[operand.index];
     if (storage.pointer) return {ir::Space::Local, displaced(c.get(*storage.pointer))};
@@ -133,7 +135,7 @@ Address FunctionState::locate_constant_part(Context& c, const ptx::Operand& oper
   const LinkedModules& program = unit_.program();
   const Definition definition = program.resolve_variable(module_number(), operand.index, operand.text);
   if (declared.space == ptx::Space::Shared)
-    return {ir::Space::Shared, c.u32(unit_.shared_address(definition) + offset)};
+    return {ir::Space::Shared, own_shared_address(c, c.u32(unit_.shared_address(definition) + offset))};
   if (declared.space == ptx::Space::Local) c.unsupported("a .local variable outside a function");
   if (program.variable(definition).has_initial_fields) {
     c.unsupported("a texture, surface or sampler with initial values");

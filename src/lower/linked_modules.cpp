@@ -69,9 +69,13 @@ void LinkedModules::add_kernels(uint32_t module) {
     KernelInfo& info = kernels.emplace_back(KernelInfo{.name = std::string(kernel.name),
                                                        .parameters = lay_out_parameters(kernel),
                                                        .max_threads = kernel.max_threads,
-                                                       .target = modules[module].target});
+                                                       .target = modules[module].target,
+                                                       .max_cluster_blocks = kernel.max_cluster_blocks,
+                                                       .needs_cluster = kernel.needs_cluster,
+                                                       .grid_counts_clusters = kernel.grid_counts_clusters});
     if (!info.parameters.empty()) info.parameter_bytes = info.parameters.back().offset + info.parameters.back().bytes;
     std::copy_n(kernel.required_block, 3, info.required_block);
+    std::copy_n(kernel.required_cluster, 3, info.required_cluster);
   }
 }
 

@@ -1,7 +1,10 @@
 // Loads, stores, atomics and fences.
+#include "lower/memory.hpp"
+
 #include <algorithm>
 
 #include "ir/routines.hpp"
+#include "lower/cluster.hpp"
 #include "lower/function_state.hpp"
 #include "lower/passing.hpp"
 
@@ -22,6 +25,12 @@ ir::Access access_to(const Context& c, Space space) {
           .order = order,
           .scope = c.scope(order == Order::Volatile ? ir::Scope::System : ir::Scope::Device),
           .invariant = space == Space::Const || space == Space::Param || c.has("nc")};
+}
+
+// Another block's shared memory is reached by its generic address.
+Address accessed(Context& c, size_t index) {
+  const Address address = c.address(index);
+  return c.has("shared::cluster") ? Address{Space::Generic, shared_to_generic(c, address.value)} : address;
 }
 
 // The type in which to load: that of the registers, if loading extends to it just as PTX does.
@@ -60,9 +69,21 @@ std::vector<Value> load(Context& c, Type type, size_t count) {
       values.push_back(c.emit(Op::Param, type, {}, ir::ParamField{uint32_t(at + i * size), size}));
     return values;
   }
-  const Address address = c.address(1);
+  const Address address = accessed(c, 1);
   return c.emit(Op::Load, std::vector(count, type), {c.guard(), address.value}, access_to(c, address.space));
 }
+
+void swap_128_bits(Context& c, Address address) {
+  const bool is_shared = address.space == Space::Shared;
+  std::vector<Value> args{is_shared ? shared_to_generic(c, address.value) : address.value};
+  for (const size_t index : {size_t{2}, c.has("cas") ? size_t{3} : size_t{2}}) {
+    for (const Value half : c.sources(index)) args.push_back(half);
+  }
+  constexpr Type kHalves[] = {Type::B64, Type::B64};
+  c.set(0, c.routine(ir::RoutineId::Swap128, kHalves, std::move(args), c.has("cas")));
+}
+
+}  // namespace
 
 AtomicOp atomic_op(const Context& c) {
   using enum AtomicOp;
@@ -83,18 +104,6 @@ AtomicOp atomic_op(const Context& c) {
                   Cas);
 }
 
-void swap_128_bits(Context& c, Address address) {
-  const bool is_shared = address.space == Space::Shared;
-  std::vector<Value> args{is_shared ? c.op(Op::ToGeneric, {address.value}, ir::Access{Space::Shared}) : address.value};
-  for (const size_t index : {size_t{2}, c.has("cas") ? size_t{3} : size_t{2}}) {
-    for (const Value half : c.sources(index)) args.push_back(half);
-  }
-  constexpr Type kHalves[] = {Type::B64, Type::B64};
-  c.set(0, c.routine(ir::RoutineId::Swap128, kHalves, std::move(args), c.has("cas")));
-}
-
-}  // namespace
-
 void lower_load(Context& c) {
   const ptx::Type type = loaded_type(c);
   c.write_all(c.operand(0), type, load(c, ir_type(type), c.length(0) * bytes(c.ptx_type()) / element_bytes(c)));
@@ -108,7 +117,7 @@ void lower_store(Context& c) {
       write_bytes(c, words, displacement(c.operand(0)) + i * size, size, values[i]);
     return;
   }
-  const Address address = c.address(0);
+  const Address address = accessed(c, 0);
   if (address.space == Space::Const || address.space == Space::Param) c.invalid(0, "this memory is read-only");
   std::vector<Value> args{c.guard(), address.value};
   args.insert(args.end(), values.begin(), values.end());
@@ -118,7 +127,7 @@ void lower_store(Context& c) {
 // A vector is atomic only element by element.
 void lower_atomic(Context& c) {
   const size_t first = c.opcode() == "atom" ? 1 : 0;
-  const Address address = c.address(first);
+  const Address address = accessed(c, first);
   if (address.space == Space::Const || address.space == Space::Local) c.invalid(first, "this memory has no atomics");
   if (c.ptx_type() == ptx::Type::B128) return swap_128_bits(c, address);
   const ir::Access access{address.space, element_bytes(c), c.order(Order::Relaxed), c.scope(), atomic_op(c)};

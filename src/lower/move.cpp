@@ -1,6 +1,7 @@
 // mov, conversions between state spaces, and the stack.
 #include <bit>
 
+#include "lower/cluster.hpp"
 #include "lower/function_state.hpp"
 #include "lower/passing.hpp"
 
@@ -42,7 +43,9 @@ void lower_cvta(Context& c) {
   } else {
     from.value = c.source(1);
   }
-  if (is_windowed(from.space)) {
+  if (from.space == Space::Shared) {
+    c.set(0, shared_to_generic(c, c.resize(from.value, Type::B32)));
+  } else if (from.space == Space::Local) {
     c.set(0, c.op(Op::ToGeneric, {c.resize(from.value, Type::B32)}, ir::Access{from.space}));
   } else {
     c.set(0, from.space == Space::Global ? from.value : c.add(base_of(c, from.space), from.value));
@@ -52,7 +55,9 @@ void lower_cvta(Context& c) {
 void lower_cvta_to(Context& c) {
   const Space space = c.space();
   const Value generic = c.source(1);
-  if (is_windowed(space)) {
+  if (space == Space::Shared) {
+    c.set(0, generic_to_shared(c, generic));
+  } else if (space == Space::Local) {
     c.set(0, c.op(Op::FromGeneric, {generic}, ir::Access{space}));
   } else {
     c.set(0, space == Space::Global ? generic : c.sub(generic, base_of(c, space)));
@@ -62,8 +67,9 @@ void lower_cvta_to(Context& c) {
 // Parameters count as global too.
 void lower_isspacep(Context& c) {
   const Value address = c.resize(c.source(1), Type::B64);
+  if (c.has("shared::cluster")) return c.set(0, is_in_cluster(c, address));
   if (c.space() != Space::Global) return c.set(0, is_in(c, address, c.space()));
-  Value elsewhere = is_in(c, address, Space::Shared);
+  Value elsewhere = is_in_cluster(c, address);
   for (const Space space : {Space::Local, Space::Const}) elsewhere = c.bit_or(elsewhere, is_in(c, address, space));
   c.set(0, c.bit_not(elsewhere));
 }

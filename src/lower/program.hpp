@@ -30,9 +30,13 @@ struct KernelInfo {
   std::string name;
   std::vector<Parameter> parameters;
   uint32_t parameter_bytes = 0;
-  uint32_t max_threads = 0;         // .maxntid's product, or 0
-  uint32_t required_block[3] = {};  // .reqntid, or zeros
-  uint32_t target = 0;              // 80 for sm_80
+  uint32_t max_threads = 0;           // .maxntid's product, or 0
+  uint32_t required_block[3] = {};    // .reqntid, or zeros
+  uint32_t target = 0;                // 80 for sm_80
+  uint32_t required_cluster[3] = {};  // .reqnctapercluster, or zeros
+  uint32_t max_cluster_blocks = 0;    // .maxclusterrank, or 0
+  bool needs_cluster = false;         // .explicitcluster
+  bool grid_counts_clusters = false;  // .blocksareclusters
 };
 
 // An address that the loader stores into a variable.

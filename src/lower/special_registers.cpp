@@ -1,6 +1,7 @@
 #include "lower/special_registers.hpp"
 
 #include "ir/routines.hpp"
+#include "lower/cluster.hpp"
 #include "lower/function_state.hpp"
 #include "ptx/special_registers.hpp"
 
@@ -20,17 +21,23 @@ Value read_special_register(Context& c, const ptx::Operand& operand) {
   using Register = ptx::SpecialRegister;
   const uint64_t number = operand.value.bits;
   const auto component = [&](Special x) { return number == 3 ? c.u32(0) : c.special(Special(unsigned(x) + number)); };
+  const auto by_cluster = [&](Op op, Special x) {
+    return number == 3 ? c.u32(0) : c.op(op, {component(x), component(Special::ClusterSizeX)});
+  };
   const auto from_lane = [&](uint32_t bits) { return c.shl(c.u32(bits), c.special(Special::Lane)); };
   const auto time = [&](ir::RoutineId clock) { return c.routine(clock, Type::B64, {}); };
   switch (Register(operand.index)) {
     case Register::Thread: return component(Special::ThreadX);
     case Register::BlockSize: return component(Special::BlockSizeX);
-    case Register::Block:
-    case Register::Cluster: return component(Special::BlockX);
-    case Register::GridSize:
-    case Register::ClusterCount: return component(Special::GridSizeX);
-    case Register::ClusterSize: return c.u32(number != 3);
-    case Register::ClusterVolume: return c.u32(1);
+    case Register::Block: return component(Special::BlockX);
+    case Register::GridSize: return component(Special::GridSizeX);
+    case Register::Cluster: return by_cluster(Op::DivU, Special::BlockX);
+    case Register::ClusterCount: return by_cluster(Op::DivU, Special::GridSizeX);
+    case Register::BlockInCluster: return by_cluster(Op::RemU, Special::BlockX);
+    case Register::ClusterSize: return component(Special::ClusterSizeX);
+    case Register::ClusterVolume: return read_cluster_volume(c);
+    case Register::RankInCluster: return c.special(Special::ClusterRank);
+    case Register::IsExplicitCluster: return c.ne(c.special(Special::IsExplicitCluster), 0);
     case Register::Lane: return c.special(Special::Lane);
     case Register::Warp: return c.special(Special::Warp);
     case Register::WarpCount: return c.u32(kWarpsInProcessor);
@@ -59,16 +66,13 @@ Value read_special_register(Context& c, const ptx::Operand& operand) {
     }
     case Register::ReservedEnd:
     case Register::ReservedCap: return c.u32(c.state().unit().reserved_shared_bytes());
-    // No counter runs, reserved memory comes first, no graph is launched from the device, and each block is its own
-    // cluster.
+    // Reserved memory comes first. Cooperative groups take this offset for an address.
+    case Register::Reserved: return own_shared_address(c, c.u32(0));
+    // No counter runs, and no graph is launched from the device.
     case Register::Counter:
     case Register::Counter64:
     case Register::ReservedBegin:
-    case Register::Reserved:
-    case Register::Graph:
-    case Register::IsExplicitCluster:
-    case Register::BlockInCluster:
-    case Register::RankInCluster: break;
+    case Register::Graph: break;
   }
   return c.constant(ir_type(operand.type), 0);
 }

@@ -11,11 +11,6 @@ namespace softwarp::lower {
 
 ir::Unit UnitBuilder::build(Definition kernel) {
   const ptx::Function& source = program_.function(kernel);
-  if (!source.cluster_directive.empty()) {
-    program_.modules[kernel.module].text.fail_at(source.cluster_directive,
-                                                 "clusters of several blocks, which need sm_90, are not supported",
-                                                 Failure::Unsupported);
-  }
   for (const Parameter& parameter : lay_out_parameters(source)) parameter_bytes_ = parameter.offset + parameter.bytes;
 
   // Shared addresses are constants, so every function that may use one is read before any is lowered.
@@ -26,6 +21,7 @@ ir::Unit UnitBuilder::build(Definition kernel) {
         bodies.emplace_back(ptx::parse_body(program_.modules[function.module], program_.function(function)));
     for (const ptx::Instruction& instruction : body.instructions) {
       for (const ptx::Operand& operand : instruction.operands) find_uses(function, body, operand);
+      note_needs(*instruction.spelling);
       if (instruction.spelling->opcode != "call") continue;
       for (const Definition callee : read_call(program_, function.module, body, instruction).callees) {
         if (!program_.function(callee).body.empty()) function_number(callee);
@@ -52,6 +48,14 @@ uint32_t UnitBuilder::function_number(Definition function) {
   return entry->second;
 }
 
+void UnitBuilder::note_needs(const ptx::Spelling& spelling) {
+  if (program_.modules[0].target < 90 && program_.modules.size() == 1) return;
+  const std::string_view opcode = spelling.opcode;
+  shows_ranks_ |= opcode == "mapa" || opcode == "getctarank" || spelling.has("shared::cluster") ||
+                  spelling.has("cta_group::2") || spelling.has("mbarrier::complete_tx::bytes");
+  uses_swizzles_ |= opcode == "wgmma" || opcode == "tcgen05" || spelling.has("tensor");
+}
+
 void UnitBuilder::find_uses(Definition function, const ptx::Body& body, const ptx::Operand& operand) {
   for (const ptx::Operand& element : operand.elements) find_uses(function, body, element);
   if (operand.kind == ptx::Operand::Kind::Special) {
@@ -67,6 +71,8 @@ void UnitBuilder::find_uses(Definition function, const ptx::Body& body, const pt
 void UnitBuilder::lay_out_shared(const std::deque<ptx::Body>& bodies) {
   const uint32_t reserved = reserved_shared_bytes();
   if (reserved) unit_.shared_variables.push_back({"reserved for cooperative groups", 0, reserved});
+  // Swizzles act on addresses, so a gap must leave those as they were, in all the bits that take part.
+  const uint32_t gap = !options_.observed ? 0 : uses_swizzles_ ? 1024 : kObservedGap;
   uint64_t end = reserved;
   uint64_t dynamic_alignment = 16;
   std::vector<uint32_t*> dynamic;
@@ -75,7 +81,7 @@ void UnitBuilder::lay_out_shared(const std::deque<ptx::Body>& bodies) {
       dynamic_alignment = std::max<uint64_t>(dynamic_alignment, variable.alignment);
       return dynamic.push_back(&address);
     }
-    address = uint32_t(round_up(end + (options_.observed && end != 0 ? kObservedGap : 0), variable.alignment));
+    address = uint32_t(round_up(end + (end != 0 ? gap : 0), variable.alignment));
     end = address + variable.bytes;
     if (end > ptx::kMaxSharedBytes) {
       program_.modules[module].text.fail_at(
@@ -89,7 +95,7 @@ void UnitBuilder::lay_out_shared(const std::deque<ptx::Body>& bodies) {
     place(key.first.module, bodies[function_numbers_[key.first]].variables[key.second], address);
   }
   unit_.static_shared_bytes = uint32_t(end) - reserved;
-  if (options_.observed && end != 0) end += kObservedGap;
+  if (end != 0) end += gap;
   unit_.dynamic_shared_offset = uint32_t(round_up(end, dynamic_alignment));
   for (uint32_t* address : dynamic) *address = unit_.dynamic_shared_offset;
 }

@@ -30,6 +30,8 @@ class UnitBuilder {
   static constexpr uint32_t kReservedSharedBytes = 1024;
   uint32_t reserved_shared_bytes() const { return uses_reserved_shared_ ? kReservedSharedBytes : 0; }
   uint32_t dynamic_shared_offset() const { return unit_.dynamic_shared_offset; }
+  // Whether the kernel could tell that its shared addresses carry its rank in the cluster.
+  bool shows_ranks() const { return shows_ranks_; }
   uint32_t add_site(uint32_t module, const ptx::Instruction& instruction);
 
   // A variable that a body declares is known by its function and its index there.
@@ -38,6 +40,7 @@ class UnitBuilder {
   }
 
  private:
+  void note_needs(const ptx::Spelling& spelling);
   void find_uses(Definition function, const ptx::Body& body, const ptx::Operand& operand);
   void lay_out_shared(const std::deque<ptx::Body>& bodies);
 
@@ -48,6 +51,8 @@ class UnitBuilder {
   std::vector<Definition> functions_;
   std::map<Definition, uint32_t> function_numbers_;
   bool uses_reserved_shared_ = false;
+  bool uses_swizzles_ = false;
+  bool shows_ranks_ = false;
   std::map<Definition, uint32_t> shared_addresses_;
   std::map<std::pair<Definition, uint32_t>, uint32_t> own_shared_addresses_;
   Sites sites_{unit_, options_.observed};

@@ -22,12 +22,17 @@ std::vector<const Profile::value_type*> busiest_first(const Profile& profile) {
 
 std::vector<Figure> figures(const Counts& total) {
   const auto count = [&](Counter counter) { return grouped(total[counter]); };
-  return {{"warp instructions", grouped(total.instructions())},
-          {"active lanes", fmt::format("{:.1f} of 32", total.lanes_per_instruction())},
-          {"divergent branches", fmt::format("{} of {}", count(kDivergentBranches), count(kBranches))},
-          {"global sectors", fmt::format("{} where {} would do", count(kSectors), count(kNeededSectors))},
-          {"bank conflicts", fmt::format("{} in {} requests", count(kBankConflicts), count(kSharedRequests))},
-          {"FLOPs", count(kFlops) + (total[kSectors] ? fmt::format(", {:.2f} a byte", total.flops_per_byte()) : "")}};
+  std::vector<Figure> all{
+      {"warp instructions", grouped(total.instructions())},
+      {"active lanes", fmt::format("{:.1f} of 32", total.lanes_per_instruction())},
+      {"divergent branches", fmt::format("{} of {}", count(kDivergentBranches), count(kBranches))},
+      {"global sectors", fmt::format("{} where {} would do", count(kSectors), count(kNeededSectors))},
+      {"bank conflicts", fmt::format("{} in {} requests", count(kBankConflicts), count(kSharedRequests))},
+      {"FLOPs", count(kFlops) + (total[kSectors] ? fmt::format(", {:.2f} a byte", total.flops_per_byte()) : "")}};
+  if (total[kAsyncOperations])
+    all.push_back({"asynchronous work",
+                   fmt::format("{} operations write {} bytes", count(kAsyncOperations), count(kAsyncBytes))});
+  return all;
 }
 
 std::vector<Problem> worst_lines(const KernelProfile& kernel) {

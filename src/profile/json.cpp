@@ -37,7 +37,7 @@ void add_json(Profile& profile, const std::string& text) {
     for (const Json& line : each.at("lines")) {
       Counts& counts = kernel.lines[{line.at("file"), line.at("line"), line.value("instruction", "")}];
       for (size_t i = 0; i < kCounters; ++i)
-        counts[i] += line.at("counts").at(std::string(kCounterNames[i])).get<uint64_t>();
+        counts[i] += line.at("counts").value(std::string(kCounterNames[i]), uint64_t{0});
     }
   }
 }

@@ -30,6 +30,8 @@ enum Counter : uint8_t {
   kSharedRequests,
   kBankConflicts,
   kFlops,
+  kAsyncOperations,
+  kAsyncBytes,
   kCounters,
 };
 
@@ -49,7 +51,9 @@ constexpr std::string_view kCounterNames[kCounters] = {"integer",
                                                        "needed_sectors",
                                                        "shared_requests",
                                                        "bank_conflicts",
-                                                       "flops"};
+                                                       "flops",
+                                                       "async_operations",
+                                                       "async_bytes"};
 
 constexpr unsigned kSectorBytes = 32;
 

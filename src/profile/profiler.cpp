@@ -6,6 +6,7 @@
 
 #include "interp/memory_access.hpp"
 #include "ir/mma_layout.hpp"
+#include "profile/async_counts.hpp"
 #include "profile/profile.hpp"
 #include "support/demangle.hpp"
 #include "support/journal.hpp"
@@ -33,10 +34,14 @@ Opcode classify(std::string_view text) {
   const auto is_among = [&](std::string_view names) { return names.find(name) != std::string_view::npos; };
   const auto has = [&](std::string_view part) { return text.find(part) != std::string_view::npos; };
   if (is_among(" bra brx call ret exit trap ")) return {kControl, 0, is_among(" bra ")};
-  if (is_among(" bar barrier mbarrier membar fence shfl vote match redux elect activemask nanosleep ")) return {kSync};
-  if (has("ld.param") || has("st.param") || is_among(" mov selp slct cvta prmt movmatrix ")) return {kMove};
+  if (is_among(" bar barrier mbarrier membar fence shfl vote match redux elect activemask nanosleep setmaxnreg "
+               "griddepcontrol clusterlaunchcontrol "))
+    return {kSync};
+  if (has("ld.param") || has("st.param") || is_among(" mov selp slct cvta mapa getctarank prmt movmatrix "))
+    return {kMove};
   if (is_among(" mma ") || has("wmma.mma")) return {kMatrix};
-  if (is_among(" ld ldu st atom red cp ldmatrix stmatrix wmma tex tld4 suld sust sured prefetch ")) return {kMemory};
+  if (is_among(" ld ldu st atom red cp ldmatrix stmatrix wmma tex tld4 suld sust sured prefetch tensormap "))
+    return {kMemory};
   if (is_among(" cvt ")) return {kConversion};
   if (!has("f16") && !has("f32") && !has("f64")) return {kInteger};
   const unsigned each = is_among(" fma mad ") ? 2 : is_among(" add sub mul div rcp sqrt rsqrt sin cos lg2 ex2 tanh ");
@@ -87,6 +92,10 @@ class Profiler final : public exec::Observer {
       count_instruction(step, counts);
     } else if (interp::is_access(inst) && !inst.attribute.as<ir::Access>().internal) {
       interp::for_each_space(step, [&](const MemoryAccess& access) {
+        if (access.mode.async && access.is_shared()) {
+          ++counts[kAsyncOperations];
+          counts[kAsyncBytes] += uint64_t{access.bytes} * std::popcount(access.lanes);
+        }
         if (access.is_shared()) count_bank_conflicts(access, counts);
         if (access.mode.space == ir::Space::Global) count_sectors(access, counts);
       });
@@ -97,6 +106,8 @@ class Profiler final : public exec::Observer {
     }
     return step.lanes;
   }
+
+  exec::AsyncObserver* async_observer() override { return &async_; }
 
   Profile result() const {
     KernelProfile kernel{1};
@@ -126,6 +137,7 @@ class Profiler final : public exec::Observer {
   const ir::Unit& unit_;
   std::vector<std::optional<Opcode>> opcodes_;
   std::vector<Counts> sites_;
+  AsyncCounts async_{sites_};
 };
 
 }  // namespace

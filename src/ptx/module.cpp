@@ -146,9 +146,22 @@ class Indexer {
     } else if (lexer_.accept(".reqntid")) {
       dimensions(kernel.required_block);
     } else if (lexer_.accept(".reqnctapercluster")) {
-      if (dimensions(sizes) != 1) kernel.cluster_directive = directive;
+      dimensions(kernel.required_cluster);
+    } else if (lexer_.accept(".maxclusterrank")) {
+      kernel.max_cluster_blocks = uint32_t(parse_count(lexer_, "a number", UINT32_MAX));
+    } else if (lexer_.accept(".maxnreg")) {
+      kernel.max_registers = uint32_t(parse_count(lexer_, "a number", UINT32_MAX));
+    } else if (lexer_.accept(".minnctapersm")) {
+      kernel.least_resident_blocks = uint32_t(parse_count(lexer_, "a number", UINT32_MAX));
+    } else if (lexer_.accept(".explicitcluster")) {
+      kernel.needs_cluster = true;
+    } else if (lexer_.accept(".blocksareclusters")) {
+      kernel.grid_counts_clusters = true;
     } else {
-      return lexer_.accept(".explicitcluster") || lexer_.accept(".blocksareclusters");
+      return false;
+    }
+    if (kernel.max_cluster_blocks != 0 && kernel.required_cluster[0] != 0) {
+      lexer_.fail_at(directive, "a kernel cannot have both .maxclusterrank and .reqnctapercluster");
     }
     if (kernel.max_threads != 0 && kernel.required_block[0] != 0) {
       lexer_.fail_at(directive, "a kernel cannot have both .maxntid and .reqntid");
@@ -161,7 +174,7 @@ class Indexer {
     Function function{.is_kernel = lexer_.next().text == ".entry", .linkage = linkage};
     parse_attributes(lexer_);
     function.name = parse_signature(lexer_, function.signature, function.is_kernel);
-    while (skip_function_hint(lexer_) || (function.is_kernel && launch_directive(function))) {
+    while ((function.is_kernel && launch_directive(function)) || skip_function_hint(lexer_)) {
     }
     return function;
   }

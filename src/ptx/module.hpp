@@ -71,7 +71,12 @@ struct Function {
   std::optional<uint32_t> aliasee;
   uint32_t max_threads = 0;
   uint32_t required_block[3] = {};
-  std::string_view cluster_directive;  // one that asks for clusters of several blocks
+  uint32_t max_registers = 0;
+  uint32_t least_resident_blocks = 0;  // .minnctapersm
+  uint32_t required_cluster[3] = {};
+  uint32_t max_cluster_blocks = 0;
+  bool needs_cluster = false;  // .explicitcluster
+  bool grid_counts_clusters = false;
 };
 
 struct Module {

@@ -16,14 +16,22 @@ foreach(source ${programs})
 endforeach()
 add_custom_target(conformance_programs ALL DEPENDS ${modules})
 
-file(GLOB recordings CONFIGURE_DEPENDS expected/*.npz)
-foreach(recording ${recordings})
-  cmake_path(GET recording STEM suite)
+# The suites that need another architecture than the default. Those without a recording compute their own references.
+set(arch_of_hopper sm_90)
+set(arch_of_hopper_rules sm_90)
+set(arch_of_blackwell_copies sm_100)
+
+file(GLOB suites CONFIGURE_DEPENDS suites/[a-z]*.py)
+foreach(source ${suites})
+  cmake_path(GET source STEM suite)
+  if(NOT DEFINED arch_of_${suite})
+    set(arch_of_${suite} sm_80)
+  endif()
   foreach(engine interp jit)
     add_test(NAME conformance.${suite}.${engine}
              COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/run.py --driver ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libcuda.so.1
                      ${suite})
     set_tests_properties(conformance.${suite}.${engine} PROPERTIES
-      ENVIRONMENT "SOFTWARP_ENGINE=${engine};SOFTWARP_CACHE=off;CONFORMANCE_PTX=${CMAKE_CURRENT_BINARY_DIR}")
+      ENVIRONMENT "SOFTWARP_ENGINE=${engine};SOFTWARP_ARCH=${arch_of_${suite}};SOFTWARP_CACHE=off;CONFORMANCE_PTX=${CMAKE_CURRENT_BINARY_DIR}")
   endforeach()
 endforeach()

@@ -8,6 +8,7 @@
 #include <optional>
 #include <utility>
 
+#include "device/code/clusters.hpp"
 #include "device/context.hpp"
 #include "device/graph/capture.hpp"
 #include "device/properties.hpp"
@@ -46,10 +47,6 @@ void LaunchRequest::set_attribute(CUlaunchAttributeID id, const CUlaunchAttribut
   require(id >= 0 && id <= CU_LAUNCH_ATTRIBUTE_NVLINK_UTIL_CENTRIC_SCHEDULING);
   if (id == CU_LAUNCH_ATTRIBUTE_IGNORE) return;
   if (id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) is_cooperative = value.cooperative;
-  if (id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION &&
-      std::max({value.clusterDim.x, value.clusterDim.y, value.clusterDim.z}) > 1) {
-    refuse(CUDA_ERROR_INVALID_CLUSTER_SIZE, "clusters of several blocks are not supported");
-  }
   if (id == CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE && value.deviceUpdatableKernelNode.deviceUpdatable) {
     fail(Failure::Unsupported, "kernels cannot update graphs");
   }
@@ -81,7 +78,10 @@ KernelLaunch::KernelLaunch(std::shared_ptr<Function> function, LaunchRequest req
   check_shape();
   gather_arguments();
   const Context& context = *function_->module().context();
-  launch_.grid = request_.grid;
+  const std::optional<exec::Dim3> cluster = launched_cluster(*function_, request_);
+  launch_.cluster = cluster.value_or(exec::Dim3{});
+  launch_.is_explicit_cluster = cluster.has_value();
+  launch_.grid = launched_grid(*function_, request_);
   launch_.block = request_.block;
   launch_.dynamic_shared_bytes = request_.shared_bytes;
   launch_.stack_bytes = context.stack_bytes();
@@ -179,6 +179,7 @@ void launch(CUfunction handle, LaunchRequest request, Stream& stream) try {
   require(function->module().context() == stream.context(), CUDA_ERROR_INVALID_HANDLE);
   if (stream.capture())
     request.hints.emplace(CU_LAUNCH_ATTRIBUTE_PRIORITY, CUlaunchAttributeValue{.priority = stream.priority()});
+  require_cluster_size(*function, request);
   stream.submit(std::make_shared<KernelLaunch>(std::move(function), std::move(request)));
 } catch (const Error&) {
   if (stream.capture()) stream.capture()->spoil();

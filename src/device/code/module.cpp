@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 
+#include "device/code/clusters.hpp"
 #include "device/code/library.hpp"
 #include "device/context.hpp"
 #include "device/memory/veil.hpp"
@@ -182,7 +183,9 @@ int function_attribute(Code& code, size_t index, const FunctionSettings& setting
       return dynamic_shared_limit(settings, resources.static_shared_bytes);
     case CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT:
       return setting_or(settings, attribute, CU_SHAREDMEM_CARVEOUT_DEFAULT);
-    default: require(attribute >= 0 && attribute < CU_FUNC_ATTRIBUTE_MAX); return setting_or(settings, attribute, 0);
+    default:
+      require(attribute >= 0 && attribute < CU_FUNC_ATTRIBUTE_MAX);
+      return fixed_cluster_attribute(info, attribute).value_or(setting_or(settings, attribute, 0));
   }
 }
 
@@ -194,9 +197,7 @@ void set_function_attribute(Code& code, size_t index, FunctionSettings& settings
   } else if (attribute == CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT) {
     require(value >= CU_SHAREDMEM_CARVEOUT_DEFAULT && value <= CU_SHAREDMEM_CARVEOUT_MAX_SHARED);
   } else {
-    require(attribute >= CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH && attribute < CU_FUNC_ATTRIBUTE_MAX && value >= 0);
-    if (attribute <= CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH && value > 1)
-      fail(Failure::Unsupported, "clusters of several blocks are not supported");
+    value = check_cluster_attribute(code.program().kernels()[index], attribute, value);
   }
   settings[attribute] = value;
 }
@@ -223,6 +224,10 @@ const FunctionSettings& Function::settings_for(CUfunction_attribute attribute) c
 
 int Function::attribute(CUfunction_attribute attribute) const {
   return function_attribute(module_->code(), index_, settings_for(attribute), attribute);
+}
+
+int Function::setting(CUfunction_attribute attribute) const {
+  return setting_or(settings_for(attribute), attribute, 0);
 }
 
 void Function::set_attribute(CUfunction_attribute attribute, int value) {

@@ -103,6 +103,8 @@ class Function final : public Named<Function, CUfunction> {
   bool is_loaded() const { return is_loaded_; }
 
   int attribute(CUfunction_attribute attribute) const;
+  // What the client has set it to, or 0.
+  int setting(CUfunction_attribute attribute) const;
   void set_attribute(CUfunction_attribute attribute, int value);
   // A library kernel's, for what the function has not set itself.
   void inherit(std::shared_ptr<const FunctionSettings> settings) { inherited_ = std::move(settings); }

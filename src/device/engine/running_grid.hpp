@@ -15,11 +15,11 @@ struct RunningGrid {
   const exec::Launch& launch;
   CodeChoice& choice;
   exec::Block prototype;
-  uint64_t size = launch.grid.volume();
+  uint64_t size = launch.grid.volume() / launch.cluster.volume();  // in clusters
   unsigned workers = 1;
 
   alignas(64) std::atomic<bool> stop = false;
-  alignas(64) std::atomic<uint64_t> next_block = 0;
+  alignas(64) std::atomic<uint64_t> next_cluster = 0;
   std::atomic<uint32_t> next_processor = 0;
   std::mutex mutex;
   std::optional<Error> error;
@@ -28,7 +28,7 @@ struct RunningGrid {
   void fail_with(Failure failure, const std::string& message);
 };
 
-// Claims and runs blocks on this thread, until none is left or the grid stops.
+// Claims and runs clusters on this thread, until none is left or the grid stops.
 void work_on(RunningGrid& grid) noexcept;
 
 }  // namespace softwarp::device

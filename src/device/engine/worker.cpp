@@ -1,4 +1,5 @@
-// One thread's share of a launch: it claims blocks in order, and keeps several going while they wait for each other.
+// One thread's share of a launch: it claims clusters in order, and keeps several going while they wait for each other.
+// Most clusters are single blocks.
 #include <algorithm>
 #include <numeric>
 #include <thread>
@@ -16,12 +17,12 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Outcome = exec::Scheduler::Outcome;
 
-// Blocks that one worker keeps going at once, when they all seem to wait for blocks that have not started.
+// Clusters that one worker keeps going at once, when they all seem to wait for blocks that have not started.
 constexpr size_t kMaxResident = 1024;
 constexpr unsigned kRoundsBeforeAdmitting = 512;
-// A seed reorders blocks within runs of this many, so that any which wait for earlier ones can still be resident.
+// A seed reorders clusters within runs of this many, so that any which wait for earlier ones can still be resident.
 constexpr uint64_t kShuffleWindow = 256;
-// Workers take blocks for about this long at a time.
+// Workers take clusters for about this long at a time.
 constexpr std::chrono::microseconds kBatchTime(50);
 // About a millisecond of the interpreter's.
 constexpr uint32_t kJumpsPerHeartbeat = 1 << 14;
@@ -37,7 +38,7 @@ class Worker final : exec::Heartbeat {
   void run() noexcept {
     const ir::FloatEnvironment environment;
     try {
-      exec::run_guarded([](void* self) { static_cast<Worker*>(self)->run_blocks(); }, this);
+      exec::run_guarded([](void* self) { static_cast<Worker*>(self)->run_clusters(); }, this);
     } catch (const Error& error) {
       const std::string place = describe_fault_place(grid_.unit, error.failure(), running_, is_between_turns_);
       grid_.fail_with(error.failure(), error.what() + place);
@@ -47,8 +48,8 @@ class Worker final : exec::Heartbeat {
   }
 
  private:
-  uint64_t blocks_left() const {
-    return grid_.size - std::min(grid_.size, grid_.next_block.load(std::memory_order_relaxed));
+  uint64_t clusters_left() const {
+    return grid_.size - std::min(grid_.size, grid_.next_cluster.load(std::memory_order_relaxed));
   }
 
   // So that compiling starts while a long block is still being interpreted.
@@ -58,10 +59,10 @@ class Worker final : exec::Heartbeat {
   }
 
   void account(const exec::Code& code, Clock::time_point now) {
-    grid_.choice.account(code, now - std::exchange(accounted_until_, now), batch_size_, blocks_left());
+    grid_.choice.account(code, now - std::exchange(accounted_until_, now), batch_size_, clusters_left());
   }
 
-  exec::Dim3 index_of(uint64_t number) const {
+  exec::Dim3 first_block_of(uint64_t number) const {
     if (settings_.shuffle) {
       const uint64_t first = number - number % kShuffleWindow;
       std::vector<uint64_t> order(std::min(kShuffleWindow, grid_.size - first));
@@ -70,15 +71,27 @@ class Worker final : exec::Heartbeat {
       shuffle(std::span(order), state);
       number = order[number - first];
     }
-    const exec::Dim3 size = grid_.launch.grid;
-    if (number < size.x) return {uint32_t(number), 0, 0};
-    return {uint32_t(number % size.x), uint32_t(number / size.x % size.y), uint32_t(number / size.x / size.y)};
+    const exec::Dim3 each = grid_.launch.cluster;
+    if (number < columns_) return {uint32_t(number) * each.x, 0, 0};
+    return {uint32_t(number % columns_) * each.x, uint32_t(number / columns_ % rows_) * each.y,
+            uint32_t(number / columns_ / rows_) * each.z};
   }
 
-  // Short blocks are taken many at a time, unless they may wait for each other.
-  bool claim_blocks() {
+  std::optional<exec::Dim3> cancel_cluster() {
+    const uint64_t number = next_ < end_ ? next_++ : grid_.next_cluster.fetch_add(1, std::memory_order_relaxed);
+    return number < grid_.size ? std::optional(first_block_of(number)) : std::nullopt;
+  }
+
+  exec::ResidentCluster::Handle acquire() {
+    exec::ResidentCluster::Handle resident = exec::ResidentCluster::acquire(grid_.launch.cluster.volume());
+    resident->cluster().cancel_another = [this] { return cancel_cluster(); };
+    return resident;
+  }
+
+  // Short clusters are taken many at a time, unless they may wait for each other.
+  bool claim_clusters() {
     const Clock::time_point now = Clock::now();
-    const uint64_t left = blocks_left();
+    const uint64_t left = clusters_left();
     if (code_) {
       account(*code_, now);
       const bool may_grow = now - batch_start_ < kBatchTime && !has_polled_;
@@ -86,40 +99,40 @@ class Worker final : exec::Heartbeat {
       if (has_polled_) batch_size_ = 1;
     }
     batch_start_ = accounted_until_ = now;
-    next_ = grid_.next_block.fetch_add(batch_size_, std::memory_order_relaxed);
+    next_ = grid_.next_cluster.fetch_add(batch_size_, std::memory_order_relaxed);
     end_ = std::min(next_ + batch_size_, grid_.size);
     code_ = next_ < end_ ? &grid_.choice.current() : nullptr;
     return code_;
   }
 
-  bool start_block() {
-    if (is_exhausted_ || (is_exhausted_ = next_ >= end_ && !claim_blocks())) return false;
-    exec::ResidentBlock::Handle& resident =
-        residents_.emplace_back(spare_ ? std::move(spare_) : exec::ResidentBlock::acquire());
+  bool start_cluster() {
+    if (is_exhausted_ || (is_exhausted_ = next_ >= end_ && !claim_clusters())) return false;
+    exec::ResidentCluster::Handle& resident = residents_.emplace_back(spare_ ? std::move(spare_) : acquire());
     if (resident->code() != code_) resident->configure(prototype_, *code_);
-    resident->start(index_of(next_),
+    resident->start(first_block_of(next_),
                     settings_.shuffle ? std::optional(*settings_.shuffle ^ next_ << 20) : std::nullopt);
     ++next_;
     return true;
   }
 
-  Outcome run_block(exec::ResidentBlock& resident) {
+  Outcome run_cluster(exec::ResidentCluster& resident) {
     running_ = &resident;
     const bool flushes = resident.code()->flushes;
     if (std::exchange(is_flushing_, flushes) != flushes) _mm_setcsr(ir::control_word(flushes));
     const Outcome outcome = resident.run();
-    if (const exec::WaitPoint* point = resident.scheduler().unusual_wait(); point && settings_.verbose)
+    if (const exec::WaitPoint* point = resident.scheduler(*resident.cluster().running).unusual_wait();
+        point && settings_.verbose)
       grid_.choice.note_unusual_wait(*point);
     if (outcome == Outcome::Blocked) fail(Failure::Deadlock, "deadlock");
     if (outcome == Outcome::Finished) running_ = nullptr;
     return outcome;
   }
 
-  // Gives each resident block a turn. Says whether any may be waiting for another.
+  // Gives each resident cluster a turn. Says whether any may be waiting for another.
   bool run_residents() {
     bool any_polls = false;
     for (size_t i = 0; i < residents_.size();) {
-      const Outcome outcome = run_block(*residents_[i]);
+      const Outcome outcome = run_cluster(*residents_[i]);
       any_polls |= outcome == Outcome::Polling;
       if (outcome != Outcome::Finished) {
         ++i;
@@ -132,9 +145,9 @@ class Worker final : exec::Heartbeat {
     return any_polls;
   }
 
-  void run_blocks() {
+  void run_clusters() {
     const unsigned patience = grid_.launch.grid_workspace ? 0 : kRoundsBeforeAdmitting;
-    while (!residents_.empty() || start_block()) {
+    while (!residents_.empty() || start_cluster()) {
       const bool any_polls = run_residents();
       if (grid_.stop.load(std::memory_order_relaxed)) {
         if (residents_.empty()) return;
@@ -145,23 +158,25 @@ class Worker final : exec::Heartbeat {
       has_polled_ |= any_polls;
       if (!any_polls || ++idle_rounds_ < patience / residents_.size()) continue;
       idle_rounds_ = 0;
-      if (residents_.size() == kMaxResident || !start_block()) std::this_thread::yield();
+      if (residents_.size() == kMaxResident || !start_cluster()) std::this_thread::yield();
     }
   }
 
   RunningGrid& grid_;
   const Settings& settings_ = settings();
+  const uint32_t columns_ = grid_.launch.grid.x / grid_.launch.cluster.x;  // of clusters in the grid
+  const uint32_t rows_ = grid_.launch.grid.y / grid_.launch.cluster.y;
   exec::Block prototype_;
-  std::vector<exec::ResidentBlock::Handle> residents_;
-  exec::ResidentBlock::Handle spare_;
-  exec::ResidentBlock* running_ = nullptr;
+  std::vector<exec::ResidentCluster::Handle> residents_;
+  exec::ResidentCluster::Handle spare_;
+  exec::ResidentCluster* running_ = nullptr;
   const exec::Code* code_ = nullptr;
   uint64_t next_ = 0;
   uint64_t end_ = 0;
   uint64_t batch_size_ = 1;
   Clock::time_point batch_start_;
   Clock::time_point accounted_until_;
-  unsigned idle_rounds_ = 0;  // of polling, since a block last started or ended
+  unsigned idle_rounds_ = 0;  // of polling, since a cluster last started or ended
   bool is_exhausted_ = false;
   bool has_polled_ = false;
   bool is_flushing_ = false;

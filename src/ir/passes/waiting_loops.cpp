@@ -13,6 +13,12 @@ bool is_routine(const Inst& inst, RoutineId id) {
   return inst.op == Op::Routine && inst.attribute.as<RoutineUse>().id == id;
 }
 
+// Its answer can change only when its block counts a phase.
+bool tests_phase(const Inst& inst) {
+  return is_routine(inst, RoutineId::MbarrierTest) || is_routine(inst, RoutineId::ClusterWait) ||
+         is_routine(inst, RoutineId::SetRegisters);
+}
+
 bool only_passes_time(const Inst& inst) {
   return is_routine(inst, RoutineId::Clock) || is_routine(inst, RoutineId::GlobalTimer) ||
          is_routine(inst, RoutineId::Sleep);
@@ -37,7 +43,7 @@ bool only_awaits_a_phase(const Function& function, const Loops& loops, const Inv
   for (BlockId id = header; id <= loops.latch(header); id = block_id(id + 1)) {
     const Block& block = function.blocks[id];
     for (const Inst& inst : std::span(block.insts).first(block.insts.size() - 1)) {
-      if (is_routine(inst, RoutineId::MbarrierTest)) {
+      if (tests_phase(inst)) {
         if (!std::ranges::all_of(inst.args, is_invariant) || (test && test->args != inst.args)) return false;
         test = &inst;
         outcomes.insert(inst.result());

@@ -33,6 +33,10 @@ std::optional<Value> specialized(Rewriter& b, Special which, const Specializatio
     case Special::BlockSizeX: return b.u32(known.block.x);
     case Special::BlockSizeY: return b.u32(known.block.y);
     case Special::BlockSizeZ: return b.u32(known.block.z);
+    case Special::ClusterSizeX: return b.u32(known.cluster.x);
+    case Special::ClusterSizeY: return b.u32(known.cluster.y);
+    case Special::ClusterSizeZ: return b.u32(known.cluster.z);
+    case Special::ClusterRank: return known.cluster.volume() == 1 ? std::optional(b.u32(0)) : std::nullopt;
     case Special::Significand: return b.u32(known.precision.significand);
     case Special::ExponentMin: return b.u32(known.precision.exponent_min);
     case Special::ExponentMax: return b.u32(known.precision.exponent_max);
