@@ -20,13 +20,14 @@ def everyday_ptx(options: Options) -> str:
     return options.built("everyday.cu", "everyday.ptx", lambda cu, ptx: [*nvcc, cu, "-o", ptx]).read_text()
 
 
-def module(name: str, options: Options) -> tuple[str, int]:
+def module(name: str, options: Options, arch: int) -> tuple[str, int]:
     """The PTX that holds a problem's kernels, and the dynamic shared memory that they need."""
     if name != "matmul_f16":
         return everyday_ptx(options), 0
-    if not find_spec("triton") and not (options.out / "matmul_f16.json").exists():
+    product = f"matmul_f16_sm{arch}.json"
+    if not find_spec("triton") and not (options.out / product).exists():
         raise Unavailable("Triton is not installed")
-    built = options.built("matmul_f16.py", "matmul_f16.json", lambda script, out: [sys.executable, script, out])
+    built = options.built("matmul_f16.py", product, lambda script, out: [sys.executable, script, out, str(arch)])
     kernel = json.loads(built.read_text())
     return kernel["ptx"], kernel["shared"]
 
@@ -41,8 +42,8 @@ def trial(
     return Trial(cleared_run if problem.accumulates else run, read, problem.expected, problem.tolerance)
 
 
-def on_softwarp(name: str, options: Options) -> Trial:
-    problem, device, (ptx, shared) = PROBLEMS[name](options), TimedDevice(options), module(name, options)
+def on_softwarp(name: str, options: Options, arch: int = 80) -> Trial:
+    problem, device, (ptx, shared) = PROBLEMS[name](options), TimedDevice(options), module(name, options, arch)
     buffers = {key: device.upload(value) for key, value in problem.values.items() if isinstance(value, np.ndarray)}
     values = problem.values | buffers
     scratch = [np.uint64(0)] * 2  # Triton's kernels end with two pointers of its own.

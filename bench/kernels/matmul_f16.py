@@ -1,5 +1,5 @@
 # mypy: ignore-errors
-"""Compiles Triton's usual fp16 matrix product, and writes its PTX and its shared memory as JSON to the file named."""
+"""matmul_f16.py FILE ARCH compiles Triton's usual fp16 matrix product, and writes its PTX and shared memory as JSON."""
 
 import json
 import sys
@@ -28,5 +28,5 @@ if __name__ == "__main__":
     # What Triton's launcher would find out about these arguments.
     aligned = {(index,): [["tt.divisibility", 16]] for index in range(len(signature))}
     source = triton.compiler.ASTSource(matmul_f16, signature, attrs=aligned)
-    kernel = triton.compile(source, GPUTarget("cuda", 80, 32), {"num_warps": 4})
+    kernel = triton.compile(source, GPUTarget("cuda", int(sys.argv[2]), 32), {"num_warps": 4})
     Path(sys.argv[1]).write_text(json.dumps({"ptx": kernel.asm["ptx"], "shared": kernel.metadata.shared}))

@@ -30,17 +30,6 @@ Value float_source(Context& c) {
   return (subnormals_vanish ? Floats(c, kEitherWay) : f).rounding(c.rounding()).round(value);
 }
 
-// Rounds binary32 to a small format, with the instruction's .satfinite and .relu.
-Value to_small(Context& c, Value value, SmallFloat format) {
-  if (c.has("satfinite") && format.sign() > 0xff) {
-    const float largest = format.decode(format.largest());
-    value = Floats(c, kEitherWay).clamp(value, -largest, largest);
-  }
-  const Value bits = narrow(c, value, format, c.rounding());
-  if (!c.has("relu")) return bits;
-  return format.sign() > 0xff ? c.max_s(bits, 0) : c.select(c.lt_u(bits, format.sign()), bits, c.like(bits, 0));
-}
-
 // The source as a float of type `carrier`: rounded as the instruction says if that is the result, and otherwise so that
 // the later rounding is as good as the only one.
 Value carried_source(Context& c, Type carrier, bool is_result) {

@@ -14,32 +14,52 @@ Floats floats_of(Context& c, bool may_contract = false) {
   return Floats(c, {c.rounding(), !is_double(c) && flushes(c), may_contract && !c.explicit_rounding()});
 }
 
-bool is_variable(const Context& c) { return has_variable_precision(c, c.ptx_type()); }
+bool is_pair(const Context& c) { return c.ptx_type() == ptx::Type::F32x2; }
 
-Value source(Context& c, size_t index) {
-  if (!is_variable(c)) return c.source(index);
-  return VariablePrecision(c).cut(floats_of(c).flush(c.source(index)));
+ptx::Type element_type(const Context& c) { return is_pair(c) ? ptx::Type::F32 : c.ptx_type(); }
+
+bool is_variable(const Context& c) { return has_variable_precision(c, element_type(c)); }
+
+// A source, or one half of a pair, in the type of the arithmetic.
+Value exact_source(Context& c, size_t index, unsigned half) {
+  const Value value = c.source(index);
+  if (is_pair(c)) return c.resize(c.shr_u(value, 32 * half), Type::B32);
+  return c.type(value) == Type::B16 ? widen(c, value, format_of(c.operand_type(index))) : value;
 }
 
-void set_result(Context& c, Value result) {
+Value source(Context& c, size_t index, unsigned half = 0) {
+  const Value value = exact_source(c, index, half);
+  return is_variable(c) ? VariablePrecision(c).cut(floats_of(c).flush(value)) : value;
+}
+
+Value finish(Context& c, Value result) {
   if (is_variable(c)) result = floats_of(c).flush(result);
-  c.set(0, c.has("sat") ? floats_of(c).saturate(result) : result);
+  return c.has("sat") ? floats_of(c).saturate(result) : result;
+}
+
+void set_result(Context& c, Value result) { c.set(0, finish(c, result)); }
+
+// `make` gives the result, or each half of a pair.
+void set_elements(Context& c, auto make) {
+  c.set(0, from_elements(c, c.ptx_type(), [&](unsigned half) { return finish(c, make(half)); }));
 }
 
 // Math libraries round to a whole number by adding a constant near 2^23 or 1.5 * 2^23. That needs all 24 bits.
 bool adds_rounding_constant(Context& c, Value addend) {
-  if (c.ptx_type() != ptx::Type::F32 || !c.function().is_constant(addend)) return false;
+  if (element_type(c) != ptx::Type::F32 || !c.function().is_constant(addend)) return false;
   const float size = std::abs(std::bit_cast<float>(uint32_t(c.function().bits(addend))));
   return (size >= 0x1p23F && size <= 0x1p23F + 0x1p16F) || std::abs(size - 0x1.8p23F) <= 0x1p16F;
 }
 
 void arithmetic(Context& c, Op op) {
-  const Value a = c.source(1);
-  const Value b = c.source(2);
-  if (is_variable(c) && (op == Op::FMul || !(adds_rounding_constant(c, a) || adds_rounding_constant(c, b)))) {
-    return set_result(c, VariablePrecision(c).apply(op, source(c, 1), source(c, 2)));
-  }
-  set_result(c, floats_of(c, /*may_contract=*/true).op(op, {a, b}));
+  set_elements(c, [&](unsigned half) {
+    const Value a = exact_source(c, 1, half);
+    const Value b = exact_source(c, 2, half);
+    if (is_variable(c) && (op == Op::FMul || !(adds_rounding_constant(c, a) || adds_rounding_constant(c, b)))) {
+      return VariablePrecision(c).apply(op, source(c, 1, half), source(c, 2, half));
+    }
+    return floats_of(c, /*may_contract=*/true).op(op, {a, b});
+  });
 }
 
 Value divide(Context& c, Value a, Value b) {
@@ -60,13 +80,15 @@ void lower_float_sub(Context& c) { arithmetic(c, Op::FSub); }
 void lower_float_mul(Context& c) { arithmetic(c, Op::FMul); }
 
 void lower_float_fma(Context& c) {
-  const Value addend = c.source(3);
-  if (!is_variable(c) || adds_rounding_constant(c, addend)) {
-    return set_result(c, floats_of(c).op(Op::FFma, {c.source(1), c.source(2), addend}));
-  }
-  VariablePrecision precision(c);
-  const Value product = precision.apply(Op::FMul, source(c, 1), source(c, 2));
-  set_result(c, precision.apply(Op::FAdd, product, source(c, 3)));
+  set_elements(c, [&](unsigned half) {
+    const Value addend = exact_source(c, 3, half);
+    if (!is_variable(c) || adds_rounding_constant(c, addend)) {
+      return floats_of(c).op(Op::FFma, {exact_source(c, 1, half), exact_source(c, 2, half), addend});
+    }
+    VariablePrecision precision(c);
+    const Value product = precision.apply(Op::FMul, source(c, 1, half), source(c, 2, half));
+    return precision.apply(Op::FAdd, product, source(c, 3, half));
+  });
 }
 
 void lower_float_div(Context& c) {
@@ -117,7 +139,8 @@ void lower_copysign(Context& c) {
 void lower_float_min_max(Context& c) {
   const Value a = source(c, 1);
   const Value b = source(c, 2);
-  c.set(0, min_max(c, floats_of(c), a, b, c.bit_xor(a, b)));
+  const Value of_two = min_max(c, floats_of(c), a, b, c.bit_xor(a, b));
+  c.set(0, c.operand_count() == 3 ? of_two : min_max(c, floats_of(c), of_two, source(c, 3), of_two));
 }
 
 }  // namespace softwarp::lower

@@ -71,7 +71,7 @@ Value Floats::saturate(Value a) const {
 }
 
 Value min_max(Context& c, const Floats& f, Value a, Value b, Value signs) {
-  const Op op = c.opcode() == "min" ? Op::FMin : Op::FMax;
+  const Op op = c.opcode() == "min" || c.has("min") ? Op::FMin : Op::FMax;
   Value result = c.has("abs") ? f.op(op, {f.abs(a), f.abs(b)}) : f.op(op, {a, b});
   if (c.has("xorsign")) result = c.select(f.is_nan(result), result, merge(c, result, signs, c.u32(kSign)));
   return c.has("NaN") ? c.select(f.holds(a, ir::kUnordered, b), c.u32(kBinary32.nan()), result) : result;
@@ -83,8 +83,10 @@ SmallFloat format_of(ptx::Type type) {
     case ptx::Type::F16x2: return kHalf;
     case ptx::Type::BF16:
     case ptx::Type::BF16x2: return kBrain;
-    case ptx::Type::E4M3x2: return kE4M3;
-    case ptx::Type::E5M2x2: return kE5M2;
+    case ptx::Type::E4M3x2:
+    case ptx::Type::E4M3x4: return kE4M3;
+    case ptx::Type::E5M2x2:
+    case ptx::Type::E5M2x4: return kE5M2;
     default: return kBinary32;
   }
 }
@@ -109,6 +111,16 @@ Value narrow(ir::Builder& b, Value value, SmallFloat format, Rounding rounding) 
                    : merge(b, narrow_exponent(b, value, format), b.shr_u(value, 24), b.u32(format.sign()));
   bits = b.select(f.is_nan(value), b.u32(format.nan()), bits);
   return format == kTensorFloat ? b.shl(bits, 13) : b.resize(bits, Type::B16);
+}
+
+Value to_small(Context& c, Value value, SmallFloat format) {
+  if (c.has("satfinite") && format.sign() > 0xff) {
+    const float largest = format.decode(format.largest());
+    value = Floats(c, kEitherWay).clamp(value, -largest, largest);
+  }
+  const Value bits = narrow(c, value, format, c.rounding());
+  if (!c.has("relu")) return bits;
+  return format.sign() > 0xff ? c.max_s(bits, 0) : c.select(c.lt_u(bits, format.sign()), bits, c.like(bits, 0));
 }
 
 Value odd_from_integer(ir::Builder& b, Value integer, Type to, bool is_signed) {

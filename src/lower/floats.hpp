@@ -73,6 +73,9 @@ Value widen(ir::Builder& b, Value bits, SmallFloat format);
 // From binary32 to f16, bf16 or fp8 as B16, or to tf32 as B32. fp8 always rounds to nearest and saturates.
 Value narrow(ir::Builder& b, Value value, SmallFloat format, Rounding rounding = Rounding::Nearest);
 
+// The same with the instruction's rounding, .satfinite and .relu.
+Value to_small(Context& c, Value value, SmallFloat format);
+
 // Rounding to odd keeps what a later rounding to at least two bits fewer needs, in any direction. These give a float
 // of type `to` from an integer of 32 or 64 bits, and binary32 from binary64.
 Value odd_from_integer(ir::Builder& b, Value integer, Type to, bool is_signed);

@@ -4,6 +4,7 @@
 
 #include "lower/cluster.hpp"
 #include "lower/passing.hpp"
+#include "lower/wgmma.hpp"
 #include "ptx/limits.hpp"
 
 namespace softwarp::lower {
@@ -55,6 +56,7 @@ void FunctionState::place_parameters() {
 
 ir::Function FunctionState::lower() {
   Context c(*this);
+  accumulator_plan_ = plan_accumulators(body_, source().is_kernel);
   if (!source().is_kernel) receive_arguments(c);
   auto label = blocks_.begin();
   for (uint32_t position = 0;; ++position) {
@@ -64,12 +66,22 @@ ir::Function FunctionState::lower() {
     }
     if (position == body_.instructions.size()) break;
     if (c.is_terminated()) c.move_to(function_.new_block());
-    c.lower(body_.instructions[position]);
+    const ptx::Instruction& instruction = body_.instructions[position];
+    if (const AccumulatorSteps* steps = accumulator_steps(instruction)) {
+      lower_between_transfers(c, instruction, *steps);
+    } else {
+      c.lower(instruction);
+    }
   }
   if (!c.is_terminated()) leave(c);
   // Observers see an overrun by a single byte.
   if (!unit_.options().observed) function_.frame_bytes = uint32_t(round_up(function_.frame_bytes, 16));
   return std::move(function_);
+}
+
+const AccumulatorSteps* FunctionState::accumulator_steps(const ptx::Instruction& instruction) const {
+  const auto found = accumulator_plan_.find(&instruction - body_.instructions.data());
+  return found == accumulator_plan_.end() ? nullptr : &found->second;
 }
 
 void FunctionState::receive_arguments(Context& c) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "lower/accumulators.hpp"
 #include "lower/context.hpp"
 #include "lower/unit_builder.hpp"
 
@@ -34,6 +35,9 @@ class FunctionState {
   // Gives the local address of fresh space in the frame.
   Value allocate(Context& c, const ptx::Variable& variable);
 
+  // What wgmma's accumulators do at one of the body's instructions, or null.
+  const AccumulatorSteps* accumulator_steps(const ptx::Instruction& instruction) const;
+
   // Ends the current block as ret does.
   void leave(Context& c);
 
@@ -57,6 +61,7 @@ class FunctionState {
   std::vector<Parameter> kernel_parameters_;
   std::vector<ir::Variable> registers_;
   std::vector<Storage> storage_;
+  AccumulatorPlan accumulator_plan_;
   std::map<uint32_t, ir::BlockId> blocks_;  // by the position of their first instruction
 };
 

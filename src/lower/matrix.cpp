@@ -4,6 +4,9 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "ir/routines.hpp"
+#include "lower/floats.hpp"
+
 namespace softwarp::lower {
 namespace {
 
@@ -26,6 +29,34 @@ Element element_of(ptx::Type type) {
     case ptx::Type::B1: return Element::B1;
     default: return Element::S32;
   }
+}
+
+ir::Encoding float_encoding(Element element) {
+  switch (element) {
+    case Element::F16: return ir::Encoding::F16;
+    case Element::BF16: return ir::Encoding::BF16;
+    case Element::TF32: return ir::Encoding::TF32;
+    case Element::E4M3: return ir::Encoding::E4M3;
+    case Element::E5M2: return ir::Encoding::E5M2;
+    default: return ir::Encoding::F32;
+  }
+}
+
+std::vector<Value> emit_mma(Context& c, ir::MmaShape shape, std::vector<Value> args) {
+  const Fragment d{shape, Fragment::D};
+  return c.emit(Op::Mma, std::vector(d.registers(), d.register_type()), std::move(args), shape);
+}
+
+// Hopper has no tensor core for m8n8k4. It sums the products in binary32 as Op::Mma does, but adds C last.
+std::vector<Value> multiply_then_add(Context& c, ir::MmaShape shape, std::vector<Value> args) {
+  constexpr size_t kFactors = 4;
+  std::vector<Value> only_factors = args;
+  std::fill(only_factors.begin() + kFactors, only_factors.end(), c.u32(0));
+  std::fill_n(args.begin(), kFactors, c.u32(0));
+  std::vector<Value> sums = emit_mma(c, shape, std::move(only_factors));
+  const std::vector<Value> addends = emit_mma(c, shape, std::move(args));
+  for (size_t i = 0; i < sums.size(); ++i) sums[i] = Floats(c).add(sums[i], addends[i]);
+  return sums;
 }
 
 // An 8 x 8 matrix of 16-bit elements lies in one register, with four lanes to a row.
@@ -82,10 +113,47 @@ void expect_registers(const Context& c, size_t index, unsigned count) {
   if (c.length(index) != count) c.invalid(index, fmt::format("this fragment takes {} registers", count));
 }
 
-std::vector<Value> multiply(Context& c, ir::MmaShape shape, std::vector<Value> args) {
-  const Fragment d{shape, Fragment::D};
-  return c.emit(Op::Mma, std::vector(d.registers(), d.register_type()), std::move(args), shape);
+ir::Encoding encoding_of(ptx::Type type) {
+  switch (type) {
+    case ptx::Type::E2M1: return ir::Encoding::E2M1;
+    case ptx::Type::E2M3: return ir::Encoding::E2M3;
+    case ptx::Type::E3M2: return ir::Encoding::E3M2;
+    case ptx::Type::UE4M3: return ir::Encoding::UE4M3;
+    case ptx::Type::UE8M0: return ir::Encoding::UE8M0;
+    case ptx::Type::S8: return ir::Encoding::S8;
+    case ptx::Type::U8: return ir::Encoding::U8;
+    case ptx::Type::B1: return ir::Encoding::B1;
+    case ptx::Type::S32: return ir::Encoding::S32;
+    default: return float_encoding(element_of(type));
+  }
 }
+
+unsigned scale_blocks(const Context& c) {
+  if (!c.has("block_scale")) return 0;
+  return c.choose({{"kind::mxf8f6f4", 1U}, {"scale_vec::4X", 4U}, {"block16", 4U}}, 2U);
+}
+
+std::vector<Value> multiply(Context& c, ir::MmaShape shape, std::vector<Value> args) {
+  const bool sums_small_floats = (shape.d == Element::F32 || shape.d == Element::F16) && !shape.saturates;
+  if (!c.options().hopper_sums || !sums_small_floats) return emit_mma(c, shape, std::move(args));
+  if (ir::product_count(shape) > 1)
+    return (shape.d == Element::F32 ? multiply_then_add : emit_mma)(c, shape, std::move(args));
+  ir::ProductForm form{float_encoding(shape.a), float_encoding(shape.b), float_encoding(shape.c),
+                       float_encoding(shape.d)};
+  form.summing = c.opcode() == "wmma" ? ir::Summing::HopperWmma : ir::Summing::HopperMma;
+  form.sparse = shape.sparse;
+  form.selector = shape.selector;
+  form.k = shape.k;
+  return multiply(c, form, std::move(args));
+}
+
+std::vector<Value> multiply(Context& c, ir::ProductForm form, std::vector<Value> args) {
+  args.insert(args.begin(), constant_operand(c, form));
+  return c.routine(ir::RoutineId::MatrixProduct, std::vector(form.d == ir::Encoding::F16 ? 2 : 4, Type::B32),
+                   std::move(args));
+}
+
+void lower_gathering(Context& c) { gather_warp(c); }
 
 void lower_mma(Context& c) {
   const MatrixSizes sizes = matrix_sizes(c);

@@ -124,6 +124,18 @@ void lower_store(Context& c) {
   c.effect(Op::Store, std::move(args), access_to(c, address.space));
 }
 
+void lower_wide_store(Context& c) {
+  const std::span<const ptx::Operand> parts = parts_of(c.operand(1));
+  const auto is_sink = [](const ptx::Operand& part) { return part.kind == ptx::Operand::Kind::Sink; };
+  if (std::ranges::none_of(parts, is_sink)) return lower_store(c);
+  const Address address = c.address(0);
+  const ir::Access access = access_to(c, address.space);
+  for (size_t i = 0; i < parts.size(); ++i) {
+    if (!is_sink(parts[i]))
+      c.store(c.guard(), c.add(address.value, i * access.bytes), c.read_operand(parts[i], c.ptx_type()), access);
+  }
+}
+
 // A vector is atomic only element by element.
 void lower_atomic(Context& c) {
   const size_t first = c.opcode() == "atom" ? 1 : 0;

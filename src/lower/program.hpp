@@ -64,6 +64,8 @@ struct Options {
   bool observed = false;
   // Treat all binary32 arithmetic as .vf32.
   bool variable_precision = false;
+  // mma, wmma and wgmma sum floats as an H100 does.
+  bool hopper_sums = false;
 };
 
 // PTX modules, linked. Making one only indexes the text. It is immutable, and safe to use from many threads.

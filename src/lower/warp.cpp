@@ -93,6 +93,18 @@ void lower_redux(Context& c) {
   c.set(0, sync(c, collective, members(c), c.source(1)));
 }
 
+// Floats are put in the order of signed integers, with a NaN at the end that wins or at the one that loses.
+void lower_float_redux(Context& c) {
+  c.branch_on_guard();
+  const auto flip_negatives = [&](Value bits) { return c.bit_xor(bits, c.shr_u(c.shr_s(bits, 31), 1)); };
+  const auto is_number = [&](Value bits) { return c.le_u(c.bit_and(bits, INT32_MAX), kBinary32.infinity()); };
+  const Value value = c.bit_and(c.source(1), c.has("abs") ? INT32_MAX : UINT32_MAX);
+  const Value nan = c.u32(c.has("min") == c.has("NaN") ? INT32_MIN : INT32_MAX);
+  const Value key = c.select(is_number(value), flip_negatives(value), nan);
+  const Value result = flip_negatives(sync(c, c.has("min") ? Collective::MinS : Collective::MaxS, members(c), key));
+  c.set(0, c.select(is_number(result), result, c.u32(kBinary32.nan())));
+}
+
 void lower_elect(Context& c) {
   if (!c.has_second(0)) c.invalid(0, "expected d|p");
   c.branch_on_guard();

@@ -133,7 +133,7 @@ class Checker {
     if (!is_plain(operand)) return expected(operand, "a vector without a sign");
     unsigned register_bits = 0;
     for (const Operand& element : operand.elements) {
-      if (!scalar(element, type, rule_.is_destination, /*is_in_braces=*/true)) return false;
+      if (!scalar(element, type, rule_.is_destination || rule_.may_be_sink, /*is_in_braces=*/true)) return false;
       if (element.kind != Kind::Register) continue;
       if (register_bits != 0 && bits(element.type) != register_bits) {
         return expected(element, fmt::format("a register of {} bits, like those before it", register_bits));

@@ -102,6 +102,11 @@ constexpr Setting kSettings[] = {
     {"SOFTWARP_PRECISION", "--precision", "FORMAT", "Do all f32 arithmetic in bf16, fp16, tf32 or eXmY, such as e6m9",
      "bf16, fp16, tf32, fp32, or eXmY with 2 to 8 bits of exponent and 1 to 23 of fraction",
      [](Text text, Settings& into) { return (into.precision = parse_precision(text)).has_value(); }},
+    {"SOFTWARP_TENSOR_CORES", "--tensor-cores", "fast|hopper",
+     "How matrix instructions round; hopper gives an H100's very bits, more slowly", "fast or hopper",
+     [](Text text, Settings& into) {
+       return parse_word(text, {{"fast", TensorCores::Fast}, {"hopper", TensorCores::Hopper}}, into.tensor_cores);
+     }},
     {"SOFTWARP_KERNEL", "--kernel", "PATTERN",
      "Limit --precision, check and profile to the kernels that match, such as 'gemm*'",
      "a kernel's name, with shell wildcards", [](Text text, Settings& into) { return !(into.kernel = text).empty(); }},

@@ -11,6 +11,7 @@
 namespace softwarp {
 
 enum class Engine : uint8_t { Auto, Jit, Interp };
+enum class TensorCores : uint8_t { Fast, Hopper };
 
 // What the SOFTWARP_* variables say.
 struct Settings {
@@ -27,6 +28,8 @@ struct Settings {
   bool cache = true;                // SOFTWARP_CACHE
   bool verbose = false;             // SOFTWARP_VERBOSE: say what is compiled and what comes from the cache
   bool verifies = false;            // SOFTWARP_VERIFY_IR
+
+  TensorCores tensor_cores = TensorCores::Fast;  // SOFTWARP_TENSOR_CORES
 
   std::optional<Precision> precision;  // SOFTWARP_PRECISION, for all binary32 arithmetic
   std::string kernel = "*";            // SOFTWARP_KERNEL, a pattern for the kernels that get it

@@ -77,9 +77,9 @@ def test_the_survey():
 
 
 def test_an_unsupported_instruction_spoils_only_its_kernel():
-    newer = PTX.replace("7.0", "8.0").replace("sm_75", "sm_90a").replace("done:", "done: wgmma.fence.sync.aligned;")
+    newer = PTX.replace("7.0", "8.0").replace("sm_75", "sm_90a").replace("done:", "done: multimem.st.u32 [0], 0;")
     reasons = [kernel["unsupported"] for kernel in survey("-", input=newer)[0]["kernels"]]
-    assert "wgmma" in reasons[0]
+    assert "multimem" in reasons[0]
     assert reasons[1:] == [None, None]
 
 

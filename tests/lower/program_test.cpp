@@ -71,6 +71,18 @@ TEST(Errors, NameTheTargetThatAFormNeeds) {
               HasSubstr("needs sm_90, but the module's target is sm_80"));
 }
 
+TEST(Errors, NameTheSpecificTargetsThatAFormNeeds) {
+  const auto fence_for = [](std::string_view target) {
+    return refusal(
+        {{"a.ptx", fmt::format(".version 8.8 .target {} .entry k() {{ tcgen05.fence::after_thread_sync; }}", target)}});
+  };
+  for (const char* target : {"sm_100a", "sm_100f", "sm_103a", "sm_101a", "sm_110f"})
+    EXPECT_EQ(fence_for(target), "accepted");
+  for (const char* target : {"sm_90a", "sm_100", "sm_120a"})
+    EXPECT_THAT(fence_for(target),
+                HasSubstr(fmt::format("needs sm_100f or sm_110f, but the module's target is {}", target)));
+}
+
 TEST(Unsupported, IsWhatALaterVersionOfPtxMayHaveAdded) {
   for (const char* body : {"frob.u32 %r;", "add.u8x64 %r, %r, %r;", "add.u32 %r, %r, %r, %r;"}) {
     const Source later{"a.ptx", fmt::format(".version 9.9 .target sm_120 .entry k() {{ .reg .b32 %r; {} }}", body)};
@@ -80,11 +92,11 @@ TEST(Unsupported, IsWhatALaterVersionOfPtxMayHaveAdded) {
 }
 
 TEST(Unsupported, FailsOnlyTheKernelsThatReachIt) {
-  const std::string function = ".func f() { wgmma.fence.sync.aligned; }";
+  const std::string function = ".func f() { multimem.st.u32 [0], 0; }";
   EXPECT_NO_THROW(Program({kernel("call f;", function)}).validate());
   EXPECT_EQ(lowered({kernel("ret;", function)}).functions.size(), 1);
   EXPECT_THAT(refusal({kernel("call f;", function)}, Failure::Unsupported),
-              HasSubstr("2:13: 'wgmma.fence.sync.aligned', which needs sm_90a, is not supported"));
+              HasSubstr("2:13: 'multimem.st.u32', which needs sm_90, is not supported"));
 }
 
 TEST(Unsupported, DeclarationsFailOnlyTheKernelsThatUseThem) {

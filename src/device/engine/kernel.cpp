@@ -30,7 +30,8 @@ Kernel::Forms& Kernel::forms() {
   if (forms_) return *forms_;
   if (!has_avx2()) fail(Failure::Unsupported, "this processor lacks AVX2 or FMA, which Softwarp needs");
   const bool is_narrowed = settings().precision && matches_kernel(settings().kernel, info().name);
-  const lower::Options options{.variable_precision = is_narrowed};
+  const lower::Options options{.variable_precision = is_narrowed,
+                               .hopper_sums = settings().tensor_cores == TensorCores::Hopper};
   ir::Unit unit = program_->lower(index_, options);
   ir::prepare(unit, false);
   const KernelResources resources{unit.static_shared_bytes, unit.functions[0].frame_bytes};

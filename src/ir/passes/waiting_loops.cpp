@@ -16,7 +16,7 @@ bool is_routine(const Inst& inst, RoutineId id) {
 // Its answer can change only when its block counts a phase.
 bool tests_phase(const Inst& inst) {
   return is_routine(inst, RoutineId::MbarrierTest) || is_routine(inst, RoutineId::ClusterWait) ||
-         is_routine(inst, RoutineId::SetRegisters);
+         is_routine(inst, RoutineId::SetRegisters) || is_routine(inst, RoutineId::AwaitWgmma);
 }
 
 bool only_passes_time(const Inst& inst) {
