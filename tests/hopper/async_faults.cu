@@ -15,7 +15,7 @@
 namespace ptx = cuda::ptx;
 
 constexpr int kThreads = 128;
-constexpr unsigned kBytes = kThreads * sizeof(int);
+__device__ constexpr unsigned kBytes = kThreads * sizeof(int);
 
 struct Shared {
   alignas(128) int tile[kThreads];
@@ -188,6 +188,7 @@ CASE(parity_never_flipped, 1) {
 CASE(barrier_used_before_init, 1) {
   __shared__ uint64_t late;
   if (t == 0) ptx::mbarrier_init(&late, kThreads);  // and
+  __syncwarp();
   if (!faulty) __syncthreads();
   ptx::mbarrier_arrive(&late);  // finds race
   out[t] = in[t];

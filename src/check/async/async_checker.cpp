@@ -187,7 +187,9 @@ void AsyncChecker::cluster_barrier_reached(Warp& warp, Mask lanes, bool releases
   state_of(warp).neighbours.barrier_reached(warp, lanes, releases);
 }
 
-void AsyncChecker::cluster_barrier_opened(exec::Cluster& cluster) { state_of(cluster).neighbours.barrier_opened(); }
+void AsyncChecker::cluster_barrier_opened(exec::Cluster& cluster) {
+  state_of(cluster).neighbours.barrier_opened(cluster);
+}
 
 void AsyncChecker::cluster_barrier_passed(Warp& warp, Mask lanes) {
   state_of(warp).neighbours.barrier_passed(warp, lanes);

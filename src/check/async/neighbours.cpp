@@ -19,20 +19,27 @@ void Neighbours::barrier_reached(const exec::Warp& warp, Mask lanes, bool releas
   gathering_.published.join(releases ? all : ordering.fenced(warp.index, lanes).narrow);
 }
 
-void Neighbours::barrier_opened() { opened_ = gathering_; }
+// Threads that have exited count as having arrived, but publish nothing.
+void Neighbours::barrier_opened(const exec::Cluster& cluster) {
+  for (const exec::Block* block : cluster.blocks()) {
+    Ordering& ordering = view_.ordering(*block);
+    for (const exec::Warp& warp : std::span(block->warps, block->warp_count)) {
+      if (const Mask exited = ordering.threads(warp.index) & ~warp.live)
+        gathering_.executed.join(ordering.snapshot(warp.index, exited));
+    }
+  }
+  opened_ = gathering_;
+}
 
 void Neighbours::barrier_passed(const exec::Warp& warp, Mask lanes) {
   view_.ordering(warp).acquire(warp.index, lanes, opened_.published);
   owners_[warp.block->rank].executed = opened_.executed;
 }
 
-// Threads that exit count as having arrived.
 Clock Neighbours::block_ended(const exec::Block& block) {
   Ordering& ordering = view_.ordering(block);
   Clock known = owners_[block.rank].executed;
   for (unsigned w = 0; w < block.warp_count; ++w) known.join(ordering.snapshot(w, ordering.threads(w)));
-  gathering_.executed.join(known);
-  opened_.executed.join(known);
   for (const auto& [key, visit] : owners_[block.rank].visits) {
     if (Ordering::unknown(visit.stamp, visit.stamp.lanes, known) == visit.stamp.lanes)
       report(visit, block, "access to the shared memory of a block that may have exited");

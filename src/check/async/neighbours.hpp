@@ -15,7 +15,7 @@ class Neighbours {
   // Of another block's memory. If it `is_awaited`, its owner must know of it before it exits.
   void access(const exec::Warp& warp, Mask lanes, uint32_t site, exec::SharedPlace place, bool is_awaited);
   void barrier_reached(const exec::Warp& warp, Mask lanes, bool releases);
-  void barrier_opened();
+  void barrier_opened(const exec::Cluster& cluster);
   void barrier_passed(const exec::Warp& warp, Mask lanes);
   // Returns all that the block's threads knew to have happened.
   Clock block_ended(const exec::Block& block);
