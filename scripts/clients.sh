@@ -25,6 +25,9 @@ else
   # Unoptimised, PyCUDA compiles in a fraction of the time.
   CFLAGS=-O0 CXXFLAGS=-O0 install requirements.txt
   check tests/clients --ignore tests/clients/pytorch
+  for arch in sm_90 sm_100; do
+    SOFTWARP_ARCH=$arch check tests/clients/test_triton.py::test_matmul tests/clients/test_triton_descriptors.py
+  done
 fi
 
 # PyTorch and Numba want different versions of NVIDIA's packages.

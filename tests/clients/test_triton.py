@@ -1,5 +1,7 @@
 """Triton's compiler and launcher, without PyTorch."""
 
+import re
+
 import numpy as np
 import pytest
 import triton
@@ -93,7 +95,7 @@ def check_matmul(kernel, **options):
     c = DeviceArray(np.zeros((m, n), np.float16))
     launch = kernel[lambda tile: (triton.cdiv(m, tile["ROWS"]), triton.cdiv(n, tile["COLUMNS"]))]
     compiled = launch(DeviceArray(a), DeviceArray(b), c, m, n, k, **options)
-    assert "mma.sync" in compiled.asm["ptx"]
+    assert re.search(r"\b(mma\.sync|wgmma\.mma_async|tcgen05\.mma)", compiled.asm["ptx"])
     np.testing.assert_allclose(c.numpy(), a.astype(np.float64) @ b.astype(np.float64), rtol=1e-3, atol=1e-3)
 
 

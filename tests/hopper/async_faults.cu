@@ -117,6 +117,15 @@ CASE(result_read_after_waiting_for_reads, 1) {
   ++out[t];  // finds race
 }
 
+CASE(lanes_store_over_each_other, 1) {
+  s.tile[t] = in[t];
+  publish_tile();
+  const int* from = s.tile + 4 * t * faulty;
+  if (t < 2) ptx::cp_async_bulk(ptx::space_global, ptx::space_shared, out, from, 16);  // finds race
+  drain();
+  if (t >= 4) out[t] = s.tile[t];
+}
+
 CASE(load_over_unread_tile, 1) {
   const int old = s.tile[t];  // and
   if (!faulty) __syncthreads();
@@ -210,11 +219,11 @@ CASE(neighbour_may_have_exited, 2) {
   if (!faulty) sync_cluster();
 }
 
-CASE(exit_before_store_has_read, 1) {
-  s.tile[t] = in[t];
-  publish_tile();
-  if (t == 0) STORE(out, s.tile);  // finds exited-block
-  if (!faulty) drain_reads();
+CASE(exit_before_load_has_landed, 1) {
+  if (t == 0) EXPECT(kBytes);
+  if (t == 0) LOAD(s.tile, in, kBytes);  // finds exited-block
+  if (!faulty) WAIT(0) {}
+  out[t] = in[t];
 }
 
 // Bounds and unwritten memory.

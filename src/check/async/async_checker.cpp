@@ -101,6 +101,8 @@ bool AsyncChecker::issued(const exec::AsyncOperation& operation, const exec::Com
   } else {
     transfer.done = state.milestone(issuer, false);
     transfer.has_read = state.milestone(issuer, true);
+    // CUTLASS's kernels for Blackwell exit without waiting for their last stores.
+    transfer.may_outlive_block = issuer.kind == AsyncKind::Bulk;
   }
   if (!are_in_bounds(state.view, warp, issuer.lanes, ranges_)) return false;
   if (ranges_.empty()) return true;

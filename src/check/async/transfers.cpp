@@ -144,7 +144,7 @@ void Transfers::block_ended(const exec::Block& block, const Clock& known) {
   const auto check = [&](Id id, bool reads, size_t index) {
     const Transfer& transfer = transfers_[id];
     const Milestone needed = reads ? transfer.has_read : transfer.done;
-    if (known.time_of(needed.actor) >= needed.time) return;
+    if (transfer.may_outlive_block || known.time_of(needed.actor) >= needed.time) return;
     view_.reporter.add(Kind::ExitedBlock, transfer.issue.site, 0, [&] {
       return Finding(Kind::ExitedBlock, "a block exits while asynchronous work may be using its shared memory",
                      {view_.event(describe_transfer(reads), transfer.issue)},

@@ -27,6 +27,7 @@ class Transfers {
     Milestone has_read;  // a wait for its reads alone reaches this
     std::optional<exec::SharedPlace> barrier;
     bool reduces = false;
+    bool may_outlive_block = false;
   };
   using Id = uint32_t;  // 0 is none
 

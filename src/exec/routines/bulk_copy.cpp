@@ -104,11 +104,13 @@ void deliver(Warp& warp, const Delivery& delivery, AsyncKind kind,
 void bulk_copy(const RoutineCall& call) {
   const BulkUse use = BulkUse::of(call.variant);
   Cluster& cluster = *call.warp.block->cluster;
-  for (const unsigned lane : LanesOf(call.mask)) {
-    const uint32_t shared = call.args[0].b32[lane];
-    const uint64_t address = call.args[1].b64[lane];
-    const uint32_t bytes = call.args[2].b32[lane];
-    const uint32_t mask = call.args[4].b32[lane];
+  const auto operands_of = [&](unsigned lane) {
+    return std::tuple(call.args[0].b32[lane], call.args[1].b64[lane], call.args[2].b32[lane], call.args[4].b32[lane]);
+  };
+  for (Mask left = call.mask, lanes = 0; left; left &= ~lanes) {
+    lanes = same_stores(left, use, operands_of);
+    const unsigned lane = std::countr_zero(lanes);
+    const auto [shared, address, bytes, mask] = operands_of(lane);
     auto* const other = reinterpret_cast<std::byte*>(address);
     if (bytes % kChunkBytes != 0) {
       fail(Failure::IllegalInstruction, "a bulk copy's size must be a multiple of 16 bytes, but is {}", bytes);
@@ -119,14 +121,14 @@ void bulk_copy(const RoutineCall& call) {
     if (use.route == BulkRoute::ToGlobal) {
       const SharedPlace from = cluster.locate(shared);
       check_shared_range(from, bytes, kChunkBytes);
-      cluster.async().issue(call.warp, Mask{1} << lane, AsyncKind::Bulk,
+      cluster.async().issue(call.warp, lanes, AsyncKind::Bulk,
                             std::make_unique<BulkCopy>(other, from.pointer(), bytes, use, mask));
       continue;
     }
     deliver(call.warp, {lane, use.route, shared, call.args[3].b32[lane], mask, bytes}, AsyncKind::Bulk,
-            [&](SharedPlace to) {
-              check_shared_range(to, bytes, kChunkBytes);
-              return std::make_unique<BulkCopy>(to.pointer(), other, bytes, use);
+            [&, size = bytes](SharedPlace to) {
+              check_shared_range(to, size, kChunkBytes);
+              return std::make_unique<BulkCopy>(to.pointer(), other, size, use);
             });
   }
 }

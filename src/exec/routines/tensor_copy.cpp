@@ -1,7 +1,6 @@
 // cp.async.bulk.tensor and cp.reduce.async.bulk.tensor.
 #include <algorithm>
 
-#include "exec/async_observer.hpp"
 #include "exec/atomics.hpp"
 #include "exec/cluster.hpp"
 #include "exec/routines/bulk_copy.hpp"
@@ -202,6 +201,14 @@ class TensorStore final : public TensorCopy {
   std::vector<std::byte> staged_;
 };
 
+TensorBox::Operands read_operands(const RoutineCall& call, unsigned lane) {
+  TensorBox::Operands operands;
+  const Lanes* next = call.args + 4;
+  for (int32_t& coordinate : operands.coordinates) coordinate = int32_t(next++->b32[lane]);
+  for (uint16_t& offset : operands.offsets) offset = next++->b16[lane];
+  return operands;
+}
+
 TensorMap read_map(const RoutineCall& call, unsigned lane) {
   const uint64_t address = call.args[1].b64[lane];
   if (address - ir::kLocalWindow < ir::kWindowBytes) {
@@ -224,15 +231,16 @@ TensorMap read_map(const RoutineCall& call, unsigned lane) {
 void tensor_copy(const RoutineCall& call) {
   const auto use = ir::BulkUse::of(call.variant);
   Cluster& cluster = *call.warp.block->cluster;
-  for (const unsigned lane : LanesOf(call.mask)) {
-    TensorBox::Operands operands;
-    const Lanes* next = call.args + 4;
-    for (int32_t& coordinate : operands.coordinates) coordinate = int32_t(next++->b32[lane]);
-    for (uint16_t& offset : operands.offsets) offset = next++->b16[lane];
-    const TensorBox box(read_map(call, lane), use, operands);
+  const auto operands_of = [&](unsigned lane) {
+    return std::tuple(call.args[0].b32[lane], call.args[1].b64[lane], read_operands(call, lane).coordinates);
+  };
+  for (Mask left = call.mask, lanes = 0; left; left &= ~lanes) {
+    lanes = same_stores(left, use, operands_of);
+    const unsigned lane = std::countr_zero(lanes);
+    const TensorBox box(read_map(call, lane), use, read_operands(call, lane));
     const uint32_t shared = call.args[0].b32[lane];
     if (use.route == ir::BulkRoute::ToGlobal) {
-      cluster.async().issue(call.warp, Mask{1} << lane, AsyncKind::Bulk,
+      cluster.async().issue(call.warp, lanes, AsyncKind::Bulk,
                             std::make_unique<TensorStore>(box, cluster.locate(shared), use.reduction));
       continue;
     }
