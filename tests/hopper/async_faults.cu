@@ -222,7 +222,8 @@ CASE(neighbour_may_have_exited, 2) {
 CASE(exit_before_load_has_landed, 1) {
   if (t == 0) EXPECT(kBytes);
   if (t == 0) LOAD(s.tile, in, kBytes);  // finds exited-block
-  if (!faulty) WAIT(0) {}
+  if (!faulty) WAIT(0) {
+    }
   out[t] = in[t];
 }
 

@@ -9,29 +9,43 @@
 namespace softwarp::exec {
 namespace {
 
+constexpr unsigned kCacheLineBytes = 64;
+
 // One instruction's copies, for a whole warp.
 template <unsigned Bytes>
 class WarpCopy final : public AsyncOperation {
  public:
   explicit WarpCopy(const RoutineCall& call) {
-    uint32_t misaligned = 0;
-    uint32_t least = Bytes;
-    for (unsigned lane = 0; lane < kWarpSize; ++lane) {
-      to_[lane] = call.args[0].b32[lane];
-      from_[lane] = call.args[1].b64[lane];
-      read_[lane] = uint8_t(std::min(call.args[2].b32[lane], Bytes));
-      misaligned |= to_[lane] | uint32_t(from_[lane]);
-      least = std::min(least, call.args[2].b32[lane]);
+    std::memcpy(to_, call.args[0].b32, sizeof to_);
+    std::memcpy(from_, call.args[1].b64, sizeof from_);
+    const uint32_t* sizes = call.args[2].b32;
+    uint64_t from_bits = 0;
+    uint32_t to_bits = 0;
+    uint32_t other_sizes = 0;
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) from_bits |= call.args[1].b64[lane];
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) to_bits |= call.args[0].b32[lane];
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) other_sizes |= sizes[lane] ^ Bytes;
+    is_plain_ = call.mask == kAllLanes && other_sizes == 0;
+    if (!is_plain_) {
+      for (unsigned lane = 0; lane < kWarpSize; ++lane) read_[lane] = uint8_t(std::min(sizes[lane], Bytes));
     }
-    is_plain_ = call.mask == kAllLanes && least == Bytes;
-    if (misaligned % Bytes != 0) check_alignment(call.mask);
+    if ((from_bits | to_bits) % Bytes != 0) check_alignment(call.mask);
+    // Neighbouring lanes mostly read one cache line, which is then there by the time of the wait.
+    for (unsigned lane = 0; lane < kWarpSize; lane += kCacheLineBytes / Bytes) __builtin_prefetch(from(lane), 0, 2);
   }
 
   void perform() override {
-    const Block block = *issuer.warp->block;  // A copy, which the stores below cannot change.
+    const Block& block = *issuer.warp->block;
     if (is_plain_) {
-      for (unsigned lane = 0; lane < kWarpSize; ++lane)
-        std::memcpy(shared_pointer(block, to_[lane]), from(lane), Bytes);
+      // All loads come first, since many virtual machines let none pass a store whose address is unknown.
+      constexpr unsigned kBatch = 8;
+      for (unsigned first = 0; first < kWarpSize; first += kBatch) {
+        std::array<std::byte, Bytes> values[kBatch];
+        std::byte* targets[kBatch];
+        for (unsigned i = 0; i < kBatch; ++i) std::memcpy(&values[i], from(first + i), Bytes);
+        for (unsigned i = 0; i < kBatch; ++i) targets[i] = shared_pointer(block, to_[first + i]);
+        for (unsigned i = 0; i < kBatch; ++i) std::memcpy(targets[i], &values[i], Bytes);
+      }
       return;
     }
     for (const unsigned lane : LanesOf(issuer.lanes)) {
@@ -47,17 +61,18 @@ class WarpCopy final : public AsyncOperation {
 
   void list_ranges(std::vector<ByteRange>& ranges) const override {
     for (const unsigned lane : LanesOf(issuer.lanes)) {
-      if (read_[lane] != 0) ranges.push_back({from(lane), read_[lane], ByteRange::Use::Read});
+      if (bytes_read(lane) != 0) ranges.push_back({from(lane), bytes_read(lane), ByteRange::Use::Read});
       ranges.push_back({shared_pointer(*issuer.warp->block, to_[lane]), Bytes, ByteRange::Use::Write});
     }
   }
 
  private:
   const std::byte* from(unsigned lane) const { return reinterpret_cast<const std::byte*>(from_[lane]); }
+  unsigned bytes_read(unsigned lane) const { return is_plain_ ? Bytes : read_[lane]; }
 
   void check_alignment(Mask lanes) const {
     for (const unsigned lane : LanesOf(lanes)) {
-      if (to_[lane] % Bytes == 0 && (read_[lane] == 0 || from_[lane] % Bytes == 0)) continue;
+      if (to_[lane] % Bytes == 0 && (bytes_read(lane) == 0 || from_[lane] % Bytes == 0)) continue;
       fail(Failure::MisalignedAddress, "misaligned {}-byte cp.async from {:#x} to shared address {:#x}", Bytes,
            from_[lane], to_[lane]);
     }
@@ -65,8 +80,8 @@ class WarpCopy final : public AsyncOperation {
 
   uint64_t from_[kWarpSize];
   uint32_t to_[kWarpSize];
-  uint8_t read_[kWarpSize];  // zeros follow
-  bool is_plain_;
+  uint8_t read_[kWarpSize];  // unless it is plain; zeros follow
+  bool is_plain_;            // every lane copies all of its bytes
 };
 
 AsyncQueue& queue_of(const RoutineCall& call) { return call.warp.block->cluster->async(); }
