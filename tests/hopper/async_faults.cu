@@ -194,11 +194,12 @@ CASE(parity_never_flipped, 1) {
   }
 }
 
-CASE(barrier_used_before_init, 1) {
+CASE(init_without_fence, 1) {
   __shared__ uint64_t late;
   if (t == 0) ptx::mbarrier_init(&late, kThreads);  // and
-  __syncwarp();
-  if (!faulty) __syncthreads();
+  if (!faulty) ptx::fence_mbarrier_init(ptx::sem_release, ptx::scope_cluster);
+  ptx::barrier_cluster_arrive(ptx::sem_relaxed);
+  ptx::barrier_cluster_wait();
   ptx::mbarrier_arrive(&late);  // finds race
   out[t] = in[t];
 }
