@@ -5,6 +5,7 @@ import ctypes
 import itertools
 import operator
 import os
+import re
 import weakref
 from collections.abc import Sequence
 from pathlib import Path
@@ -46,6 +47,11 @@ def _parameter_sizes(function: ctypes.c_void_p) -> list[int]:
     return sizes
 
 
+def _in_ascii(text: bytes) -> bytes:
+    """A driver takes only ASCII, but files have byte order marks, and comments in any language."""
+    return re.sub(rb"[\x80-\xff]", lambda odd: b"\\%o" % odd[0][0], text.removeprefix(codecs.BOM_UTF8))
+
+
 class Module:
     """PTX that is loaded on the device, from text or a `Path`. Its variables keep their values between launches."""
 
@@ -58,7 +64,7 @@ class Module:
         values = (ctypes.c_size_t * 2)(ctypes.addressof(log), _LOG_SIZE)
         self._context = _driver.current_context()
         try:
-            self._handle = _driver.create("cuModuleLoadDataEx", text.removeprefix(codecs.BOM_UTF8), 2, options, values)
+            self._handle = _driver.create("cuModuleLoadDataEx", _in_ascii(text), 2, options, values)
         except _driver.CudaError as error:
             raise _driver.CudaError(error.name, log.value.decode(errors="replace").strip() or error.args[1]) from None
         weakref.finalize(self, _driver.release, self._context, "cuModuleUnload", self._handle).atexit = False

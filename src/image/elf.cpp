@@ -19,6 +19,7 @@ Elf::Elf(Bytes bytes) {
     fail(Failure::InvalidInput, "an ELF file is not 64-bit and little-endian");
   }
   machine_ = header.e_machine;
+  architecture_ = static_cast<uint8_t>(header.e_flags >> (header.e_ident[EI_ABIVERSION] >= 8 ? 8 : 0));
   claim(header.e_phoff, header.e_phnum * sizeof(Elf64_Phdr), "an ELF file's table of segments");
   if (header.e_shoff == 0) return;
 
@@ -30,6 +31,8 @@ Elf::Elf(Bytes bytes) {
   const Bytes table = claim(header.e_shoff, count * sizeof(Elf64_Shdr), kTable);
   for (uint64_t i = 0; i < count; ++i) {
     const auto entry = read<Elf64_Shdr>(table, i * sizeof(Elf64_Shdr), kTable);
+    if (is_cubin() && entry.sh_type == SHT_LOPROC && entry.sh_info == 0)
+      attributes_ = claim(entry.sh_offset, entry.sh_size, "a cubin's attributes");
     // A cubin's shared and local memory are sections of NVIDIA's own types, with a size but no bytes in the file.
     const bool stored = entry.sh_type != SHT_NULL && entry.sh_type != SHT_NOBITS && entry.sh_type < SHT_LOPROC;
     sections_.push_back({entry.sh_name, entry.sh_type, entry.sh_link,
@@ -38,6 +41,8 @@ Elf::Elf(Bytes bytes) {
 }
 
 bool Elf::is_cubin() const { return machine_ == EM_CUDA; }
+
+unsigned Elf::architecture() const { return architecture_; }
 
 std::string_view Elf::strings_from(uint32_t table, uint64_t offset) const {
   if (table >= sections_.size() || offset > sections_[table].data.size()) {
@@ -77,6 +82,35 @@ std::vector<Elf::Symbol> Elf::symbols() const {
     });
   }
   return result;
+}
+
+// They are the attributes that cuobjdump shows as EIATTR_REGCOUNT.
+std::vector<std::pair<std::string_view, uint32_t>> Elf::register_counts() const {
+  struct Attribute {
+    uint8_t format;
+    uint8_t kind;
+    uint16_t bytes;  // of the value that follows, in the format that has one
+  };
+  struct Count {
+    uint32_t symbol;
+    uint32_t registers;
+  };
+  constexpr uint8_t kFormatWithValue = 4;
+  constexpr uint8_t kRegisterCount = 0x2f;
+  constexpr std::string_view kWhat = "a cubin's attribute";
+  const std::vector<Symbol> names = symbols();
+  std::vector<std::pair<std::string_view, uint32_t>> counts;
+  for (uint64_t at = 0; at < attributes_.size();) {
+    const auto attribute = read<Attribute>(attributes_, at, kWhat);
+    at += sizeof attribute;
+    if (attribute.format != kFormatWithValue) continue;
+    if (attribute.kind == kRegisterCount) {
+      const auto count = read<Count>(attributes_, at, kWhat);
+      if (count.symbol < names.size()) counts.emplace_back(names[count.symbol].name, count.registers);
+    }
+    at += attribute.bytes;
+  }
+  return counts;
 }
 
 std::vector<std::string_view> Elf::needed_libraries() const {

@@ -25,6 +25,10 @@ class Elf {
   // How many of the bytes given belong to the file.
   uint64_t size() const { return size_; }
   bool is_cubin() const;
+  // Of a cubin: 80 for sm_80, or 0 if it does not say.
+  unsigned architecture() const;
+  // Of a cubin: each kernel's name, and the registers that a thread of it has.
+  std::vector<std::pair<std::string_view, uint32_t>> register_counts() const;
   // The contents of the section of this name; empty if there is none.
   Bytes section(std::string_view name) const;
   // From the static and the dynamic table.
@@ -49,8 +53,10 @@ class Elf {
   void for_each_record(uint32_t section_type, Visit visit) const;
 
   std::vector<Section> sections_;
+  Bytes attributes_;  // a cubin's, for the whole module
   uint32_t names_ = 0;
   uint16_t machine_ = 0;
+  uint8_t architecture_ = 0;
   uint64_t size_ = 0;
 };
 

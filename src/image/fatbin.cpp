@@ -49,6 +49,7 @@ FatbinEntry read_entry(const EntryHeader& header, Bytes whole) {
   entry.packing = header.flags & kZstdFlag ? Packing::Zstd : header.flags & kLz4Flag ? Packing::Lz4 : Packing::Raw;
   entry.target = {header.arch, header.flags & kArchSpecificFlag ? 'a' : header.flags & kFamilyFlag ? 'f' : '\0'};
   entry.source = until_nul(as_text(slice(whole, header.source_offset, header.source_bytes, "a fatbin's source name")));
+  entry.limits_registers = as_text(whole.first(header.header_bytes)).find("-maxrreg") != std::string_view::npos;
   entry.payload = slice(whole, header.header_bytes, header.padded_bytes, "a fatbin's payload");
   entry.unpacked_bytes = entry.payload.size();
   if (entry.packing != Packing::Raw) {
@@ -97,6 +98,12 @@ std::vector<std::string> FatbinEntry::ptx() const {
   std::vector<std::string> modules;
   modules.emplace_back(until_nul(contents.data));
   return modules;
+}
+
+RegisterCounts FatbinEntry::register_counts() const {
+  const Contents contents = contents_of(*this);
+  const auto counts = Elf(as_bytes(contents.data)).register_counts();
+  return {counts.begin(), counts.end()};
 }
 
 bool FatbinEntry::is_empty_cubin() const {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "lower/builtins.hpp"
 #include "lower/device_runtime.hpp"
 #include "ptx/limits.hpp"
 
@@ -41,15 +42,15 @@ std::vector<Parameter> lay_out_parameters(const ptx::Function& kernel) {
 
 LinkedModules::LinkedModules(std::vector<Source> sources) : sources_(std::move(sources)) {
   uint64_t function_count = 0;
-  const auto add = [&](const std::string& name, std::string_view text) {
+  const auto add = [&](const ptx::Text& text) {
     ptx::Module& module = modules.emplace_back();
-    module.text = {name, text};
+    module.text = text;
     ptx::index_module(module);
     first_functions_.push_back(function_count);
     function_count += module.functions.size();
   };
-  for (const Source& source : sources_) add(source.name, source.text);
-  if (std::ranges::any_of(modules, wants_device_runtime)) add("device-runtime.ptx", kDeviceRuntime);
+  for (const Source& source : sources_) add({source.name, source.text, source.on_lapse});
+  if (std::ranges::any_of(modules, wants_device_runtime)) add({"device-runtime.ptx", kDeviceRuntime});
   links = ptx::link(modules);
   for (uint32_t module = 0; module < modules.size(); ++module) {
     add_kernels(module);
@@ -76,6 +77,7 @@ void LinkedModules::add_kernels(uint32_t module) {
     if (!info.parameters.empty()) info.parameter_bytes = info.parameters.back().offset + info.parameters.back().bytes;
     std::copy_n(kernel.required_block, 3, info.required_block);
     std::copy_n(kernel.required_cluster, 3, info.required_cluster);
+    info.limits_registers = kernel.max_registers != 0 || kernel.least_resident_blocks != 0;
   }
 }
 
@@ -101,6 +103,11 @@ void LinkedModules::add_variables(uint32_t module) {
                                    fmt::format("constants are past the limit of {} bytes", ptx::kMaxConstantBytes),
                                    Failure::Limit);
     }
+    if (offset + source.bytes > ptx::kMaxConstantBytes) {
+      modules[module].text.lapse_at(
+          source.place,
+          fmt::format("the linked modules have over {} bytes of constants together", ptx::kMaxConstantBytes));
+    }
     variable.bank_offset = uint32_t(offset);
     constant_bank_bytes = uint32_t(offset + source.bytes);
   }
@@ -122,6 +129,14 @@ void LinkedModules::store_addresses(uint32_t module, const ptx::Variable& from, 
     known >>= 8 * address.first_byte;
     std::memcpy(&to.initial[address.offset], &known, address.bytes);
   }
+}
+
+uint64_t LinkedModules::function_address(Definition which) const {
+  // A driver has some functions of its own, such as __cxa_pure_virtual.
+  const std::string_view name = function(which).name;
+  if (function(which).body.empty() && !find_builtin(name) && !name.starts_with("__") && !name.starts_with("cuda"))
+    modules[which.module].text.lapse_at(name, ptx::quote(name) + " has its address taken, but no module defines it");
+  return 16 * (1 + first_functions_[which.module] + which.index);
 }
 
 Definition LinkedModules::resolve_variable(uint32_t module, uint32_t index, std::string_view place) const {

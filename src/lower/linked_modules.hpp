@@ -25,7 +25,7 @@ class LinkedModules {
   // Where a definition in global or constant memory stands in `variables`.
   uint32_t variable_number(Definition which) const { return variable_numbers_[which.module][which.index]; }
   // It is small, and even, as C++'s pointers to members require.
-  uint64_t function_address(Definition which) const { return 16 * (1 + first_functions_[which.module] + which.index); }
+  uint64_t function_address(Definition which) const;
   // The functions that a pointer may point to.
   std::span<const Definition> address_taken() const;
 

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include <functional>
 #include "ir/ir.hpp"
 
 namespace softwarp::lower {
@@ -16,6 +17,8 @@ namespace softwarp::lower {
 struct Source {
   std::string name;  // for messages
   std::string text;
+  // Hears of the first thing in it that only ptxas refuses, with its place. It may throw.
+  std::function<void(const std::string&)> on_lapse = nullptr;
 };
 
 struct Parameter {
@@ -29,6 +32,7 @@ struct Parameter {
 struct KernelInfo {
   std::string name;
   std::vector<Parameter> parameters;
+  bool limits_registers = false;  // .maxnreg or .minnctapersm
   uint32_t parameter_bytes = 0;
   uint32_t max_threads = 0;           // .maxntid's product, or 0
   uint32_t required_block[3] = {};    // .reqntid, or zeros

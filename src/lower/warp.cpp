@@ -30,6 +30,8 @@ void lower_barrier(Context& c) {
     c.invalid(first + 1, "the count of threads is no multiple of 32");
   }
   c.branch_on_guard();
+  if (has_count && !c.is_immediate(first + 1))
+    c.trap_if(c.ne(c.bit_and(c.source(first + 1), ir::kWarpSize - 1), 0), Failure::IllegalInstruction);
   Value counted = reduces ? c.source(c.operand_count() - 1) : c.boolean(false);
   if (c.has("and")) counted = c.bit_not(counted);
   const ir::BarrierMode mode{

@@ -6,6 +6,7 @@
 #include "ptx/declaration.hpp"
 #include "ptx/expression.hpp"
 #include "ptx/forms.hpp"
+#include "ptx/lapses/lapses.hpp"
 #include "ptx/limits.hpp"
 #include "ptx/scopes.hpp"
 
@@ -62,6 +63,7 @@ class BodyParser {
       if (variable.is_unsized() && variable.space != Space::Shared) {
         lexer_.fail_at(variable.place, quote(variable.name) + " needs a size");
       }
+      check_variable(module_, variable);
       if (range) return scopes_.declare_range(std::move(variable), *range);
       scopes_.declare(std::move(variable));
     });
@@ -308,7 +310,9 @@ Body parse_body(const Module& module, const Function& function) {
       at != std::string_view::npos) {
     module.text.fail_at(function.body.substr(at), "'.f64' under map_f64_to_f32 is not supported", Failure::Unsupported);
   }
-  return BodyParser(module, function).run(function.signature);
+  Body body = BodyParser(module, function).run(function.signature);
+  check_body(module, function, body);
+  return body;
 }
 
 }  // namespace softwarp::ptx

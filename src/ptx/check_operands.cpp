@@ -1,6 +1,7 @@
 // PTX's rules for operands, applied as a form's row says.
 #include <charconv>
 
+#include <algorithm>
 #include "ptx/expression.hpp"
 #include "ptx/forms.hpp"
 
@@ -16,6 +17,13 @@ bool can_hold(Type held, Type wanted, bool may_be_wider) {
   if (info(held).kind == TypeKind::Bits || info(wanted).kind == TypeKind::Bits) return true;
   if (is_integer(held) || (held == Type::F16x2 && is_integer(wanted))) return is_integer(wanted) && !is_packed(wanted);
   return held == (wanted == Type::VF32 ? Type::F32 : wanted);
+}
+
+Type as_bits(Type type) {
+  for (const Type plain : {Type::B8, Type::B16, Type::B32, Type::B64}) {
+    if (bits(plain) == bits(type)) return plain;
+  }
+  return type;
 }
 
 bool is_among(uint64_t value, std::string_view values) {
@@ -131,9 +139,14 @@ class Checker {
     }
     if (operand.kind != Kind::Vector) return scalar(operand, type, rule_.may_be_sink);
     if (!is_plain(operand)) return expected(operand, "a vector without a sign");
+    // One register of bits makes it a vector of bits.
+    const bool has_bits = std::ranges::any_of(operand.elements, [](const Operand& element) {
+      return element.kind == Kind::Register && info(element.type).kind == TypeKind::Bits;
+    });
     unsigned register_bits = 0;
     for (const Operand& element : operand.elements) {
-      if (!scalar(element, type, rule_.is_destination || rule_.may_be_sink, /*is_in_braces=*/true)) return false;
+      const Type wanted = has_bits && element.kind == Kind::Register ? as_bits(type) : type;
+      if (!scalar(element, wanted, rule_.is_destination || rule_.may_be_sink, /*is_in_braces=*/true)) return false;
       if (element.kind != Kind::Register) continue;
       if (register_bits != 0 && bits(element.type) != register_bits) {
         return expected(element, fmt::format("a register of {} bits, like those before it", register_bits));

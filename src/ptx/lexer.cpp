@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 
 namespace softwarp::ptx {
 namespace {
@@ -21,12 +22,22 @@ constexpr std::string_view kDoubleSymbols[] = {"<<", ">>", "<=", ">=", "==", "!=
 bool in_word(char c) { return kInWords[uint8_t(c)]; }
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
+std::string with_place(const Text& text, std::string_view place, std::string_view message) {
+  const std::string_view before = text.content.substr(0, place.data() - text.content.data());
+  const size_t column = before.size() - (before.rfind('\n') + 1) + 1;
+  return fmt::format("{}:{}:{}: {}", text.name, std::count(before.begin(), before.end(), '\n') + 1, column, message);
+}
+
 }  // namespace
 
 void Text::fail_at(std::string_view place, std::string_view message, Failure failure) const {
-  const std::string_view before = content.substr(0, place.data() - content.data());
-  const size_t column = before.size() - (before.rfind('\n') + 1) + 1;
-  fail(failure, "{}:{}:{}: {}", name, std::count(before.begin(), before.end(), '\n') + 1, column, message);
+  throw Error(failure, with_place(*this, place, message));
+}
+
+void Text::lapse_at(std::string_view place, std::string_view message) const {
+  if (!on_lapse || std::atomic_ref(has_lapsed)) return;
+  on_lapse(with_place(*this, place, message));
+  std::atomic_ref(has_lapsed).store(true);
 }
 
 std::string quote(std::string_view word) {

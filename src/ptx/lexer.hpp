@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include <functional>
 #include "support/error.hpp"
 
 namespace softwarp::ptx {
@@ -12,11 +13,19 @@ namespace softwarp::ptx {
 struct Text {
   std::string name;
   std::string_view content;
+  // Is told of the first lapse, with its place: something that ptxas refuses but Softwarp can run. It may throw.
+  // Without it, none is looked for.
+  std::function<void(const std::string&)> on_lapse;
+  mutable bool has_lapsed = false;
 
   // Throws "NAME:LINE:COLUMN: MESSAGE".
   [[noreturn]] void fail_at(std::string_view place, std::string_view message,
                             Failure failure = Failure::InvalidPtx) const;
+  void lapse_at(std::string_view place, std::string_view message) const;
 };
+
+// How the lapse of a .version ends, since a driver has an error of its own for it.
+constexpr std::string_view kUnknownVersion = "is no version of PTX that this driver knows";
 
 // A word in quotes, cut short and with its odd bytes escaped.
 std::string quote(std::string_view word);

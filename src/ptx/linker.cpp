@@ -22,6 +22,14 @@ bool is_larger_common(const Variable& a, const Variable& b) {
 }
 bool is_larger_common(const Function&, const Function&) { return false; }
 
+bool differ_in_size(const Variable& a, const Variable& b) {
+  const auto is_fixed = [](const Variable& variable) {
+    return !variable.is_unsized() && variable.linkage != Linkage::Common;
+  };
+  return is_fixed(a) && is_fixed(b) && a.bytes != b.bytes;
+}
+bool differ_in_size(const Function&, const Function&) { return false; }
+
 template <typename List>
 std::vector<std::vector<Definition>> resolve(const std::deque<Module>& modules, List Module::* list) {
   std::unordered_map<std::string_view, Definition> winners;
@@ -39,6 +47,9 @@ std::vector<std::vector<Definition>> resolve(const std::deque<Module>& modules, 
                                 fmt::format("{} is {} in {}", quote(claim.name),
                                             is_twice ? "also defined" : "declared differently", other.text.name));
       }
+      if (differ_in_size(claim, holder))
+        modules[m].text.lapse_at(place(claim),
+                                 fmt::format("{} has another size in {}", quote(claim.name), other.text.name));
       if (strength(claim) > strength(holder) || is_larger_common(claim, holder)) entry->second = {m, i};
     }
   }
@@ -60,6 +71,8 @@ Links link(const std::deque<Module>& modules) {
     for (Definition& definition : functions) {
       const Module& module = modules[definition.module];
       const Function& alias = module.functions[definition.index];
+      if (alias.body.empty() && !alias.aliasee && alias.linkage != Linkage::Extern && modules.size() == 1)
+        module.text.lapse_at(alias.name, quote(alias.name) + " is neither defined nor .extern");
       if (!alias.aliasee) continue;
       if (module.functions[*alias.aliasee].body.empty()) {
         module.text.fail_at(alias.name,

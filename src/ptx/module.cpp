@@ -6,6 +6,8 @@
 #include "ptx/debug_strings.hpp"
 #include "ptx/declaration.hpp"
 #include "ptx/expression.hpp"
+#include "ptx/lapses/lapses.hpp"
+#include "ptx/lapses/versions.hpp"
 #include "ptx/limits.hpp"
 
 namespace softwarp::ptx {
@@ -18,8 +20,13 @@ class Indexer {
   void run() {
     version();
     if (!lexer_.at(".target")) lexer_.unexpected("'.target'");
-    while (!lexer_.at(Token::Kind::End)) statement();
+    while (!lexer_.at(Token::Kind::End)) {
+      const Lexer start = lexer_;
+      statement();
+      rules_.check_statement(start, lexer_.peek().text.data());
+    }
     for (const Lexer::Braces& body : declaring_bodies_) index_body(body);
+    rules_.check_whole();
   }
 
  private:
@@ -33,6 +40,7 @@ class Indexer {
     for (const char digit : lexer_.next().text) {
       if (digit != '.') module_.version = module_.version * 10 + (digit - '0');
     }
+    check_version_number(module_, text);
   }
 
   void statement() {
@@ -201,6 +209,7 @@ class Indexer {
     if (earlier.is_kernel != function.is_kernel || !earlier.signature.matches(function.signature)) {
       differs(function.name, function.name);
     }
+    rules_.check_redeclaration(earlier, function);
     if (function.body.empty()) return;
     if (!earlier.body.empty() || earlier.aliasee) defined_twice(function.name, function.name);
     if (function.linkage == Linkage::Internal && earlier.linkage != Linkage::Extern) function.linkage = earlier.linkage;
@@ -221,6 +230,7 @@ class Indexer {
     if (symbol.is_function || module_.variables[symbol.index].space != variable.space) {
       differs(variable.place, variable.name);
     }
+    rules_.check_redeclaration(module_.variables[symbol.index], variable);
     if (variable.linkage == Linkage::Extern) return;
     Variable& earlier = module_.variables[symbol.index];
     if (earlier.linkage != Linkage::Extern) defined_twice(variable.place, variable.name);
@@ -279,6 +289,7 @@ class Indexer {
 
   Module& module_;
   Lexer lexer_;
+  DeclarationRules rules_{module_};
   std::vector<Lexer::Braces> declaring_bodies_;
 };
 
@@ -289,6 +300,7 @@ void index_module(Module& module) {
   if (content.size() > kMaxModuleBytes) {
     fail(Failure::Limit, "{}: the module is past the limit of {} bytes", module.text.name, kMaxModuleBytes);
   }
+  check_characters(module.text);
   if (content.starts_with("\xEF\xBB\xBF")) content.remove_prefix(3);
   while (content.ends_with('\0')) content.remove_suffix(1);
   Indexer(module).run();

@@ -86,6 +86,10 @@ Operand Scopes::declare(Variable&& variable) {
 void Scopes::declare_range(Variable&& variable, uint32_t count) {
   const std::string_view name = variable.place;
   if (!scopes_.back().ranges.try_emplace(name, Range{std::move(variable), count}).second) declared_twice(name);
+  for (const auto& [single, operand] : scopes_.back().names) {
+    if (single.starts_with(name) && number_in(single.substr(name.size())).value_or(count) < count)
+      module_.text.lapse_at(name, quote(single) + " is declared twice");
+  }
 }
 
 void Scopes::declared_twice(std::string_view name) const {
@@ -157,6 +161,7 @@ uint32_t Scopes::define_label(std::string_view name, Label::Kind kind) {
   const uint32_t index = use_label(name, name);
   Label& label = body_.labels[index];
   if (label.kind != Label::Kind::Undefined) declared_twice(name);
+  if (scopes_.back().names.contains(name)) module_.text.lapse_at(name, quote(name) + " is both a label and a variable");
   label.kind = kind;
   label.position = uint32_t(body_.instructions.size());
   return index;

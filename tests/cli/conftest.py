@@ -51,5 +51,5 @@ def folder(tmp_path, monkeypatch):
 def saxpy_object(tmp_path_factory):
     """Compiled once, with machine code alone asked for, so that its only PTX is what `softwarp run` keeps."""
     path = tmp_path_factory.mktemp("build") / "saxpy.o"
-    softwarp("run", "--", NVCC, "-gencode", "arch=compute_75,code=sm_75", "-c", DATA / "saxpy.cu", "-o", path)
+    softwarp("run", "--", NVCC, "-gencode", "arch=compute_75,code=sm_80", "-c", DATA / "saxpy.cu", "-o", path)
     return path

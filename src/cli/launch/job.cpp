@@ -152,6 +152,21 @@ Job::Job(const JobRequest& given) : request(given), arguments(read_file) {
   }
 }
 
+// A driver takes only ASCII. Editors add a byte order mark, and people write comments in their own language.
+static std::string in_ascii(std::string_view text) {
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  std::string ascii;
+  ascii.reserve(text.size());
+  for (const unsigned char c : text) {
+    if (c < 0x80) {
+      ascii += static_cast<char>(c);
+    } else {
+      ascii += fmt::format("\\{:o}", c);
+    }
+  }
+  return ascii;
+}
+
 LoadedKernel::LoadedKernel(const Driver& driver, const std::vector<lower::Source>& sources, const std::string& kernel) {
   char log[4096] = {};
   CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
@@ -160,8 +175,9 @@ LoadedKernel::LoadedKernel(const Driver& driver, const std::vector<lower::Source
     CUlinkState link = nullptr;
     driver("cuLinkCreate_v2", 2U, &options[0], &values[0], &link);
     for (const lower::Source& source : sources) {
-      driver("cuLinkAddData_v2", link, CU_JIT_INPUT_PTX, source.text.c_str(), source.text.size() + 1,
-             source.name.c_str(), 0U, static_cast<CUjit_option*>(nullptr), static_cast<void**>(nullptr));
+      const std::string text = in_ascii(source.text);
+      driver("cuLinkAddData_v2", link, CU_JIT_INPUT_PTX, text.c_str(), text.size() + 1, source.name.c_str(), 0U,
+             static_cast<CUjit_option*>(nullptr), static_cast<void**>(nullptr));
     }
     void* image = nullptr;
     size_t size = 0;

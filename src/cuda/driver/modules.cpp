@@ -12,7 +12,7 @@ using VariableKind = softwarp::lower::ProgramVariable::Kind;
 
 namespace {
 
-// The options of NVIDIA's compiler. Only those that report back mean anything here.
+// The options of NVIDIA's compiler. Only those that report back or limit a kernel mean anything here.
 class JitOptions {
  public:
   JitOptions(size_t count, const CUjit_option* options, void** values) {
@@ -21,6 +21,9 @@ class JitOptions {
       require(options[i] >= 0 && options[i] < CU_JIT_NUM_OPTIONS);
       values_[options[i]] = &values[i];
     }
+    require(number(CU_JIT_CACHE_MODE) <= CU_JIT_CACHE_OPTION_CA);
+    if (values_[CU_JIT_TARGET] && target() < CU_TARGET_COMPUTE_30)
+      refuse(CUDA_ERROR_INVALID_IMAGE, "CU_JIT_TARGET is {}, which is no architecture", target());
     for (Log* log : {&info_, &errors_}) {
       if (values_[log->buffer_option] && values_[log->size_option]) {
         log->capacity = static_cast<unsigned>(reinterpret_cast<uintptr_t>(*values_[log->size_option]));
@@ -29,6 +32,13 @@ class JitOptions {
   }
 
   bool has_error_log() const { return errors_.capacity > 0; }
+
+  std::shared_ptr<Code> applied_to(std::shared_ptr<Code> code) const {
+    code->max_threads = number(CU_JIT_MAX_THREADS_PER_BLOCK);
+    code->limits_registers =
+        number(CU_JIT_MAX_REGISTERS) || number(CU_JIT_THREADS_PER_BLOCK) || number(CU_JIT_MIN_CTA_PER_SM);
+    return code;
+  }
 
   // Fills the logs with the outcome.
   template <typename Work>
@@ -50,6 +60,12 @@ class JitOptions {
     CUjit_option size_option;
     size_t capacity = 0;
   };
+
+  // 0 if it is not given.
+  unsigned number(CUjit_option option) const {
+    return values_[option] ? static_cast<unsigned>(reinterpret_cast<uintptr_t>(*values_[option])) : 0;
+  }
+  unsigned target() const { return number(CU_JIT_TARGET) % CU_COMPUTE_ACCELERATED_TARGET_BASE; }
 
   void write(const Log& log, std::string_view text) const {
     if (log.capacity == 0) return;
@@ -88,6 +104,7 @@ class LinkState final : public Named<LinkState, CUlinkState> {
 
 // A client that gives room for errors wants them now.
 CUlibrary open_library(const std::shared_ptr<Code>& code, const JitOptions& options) {
+  options.applied_to(code);
   return options.run([&] {
     if (options.has_error_log()) code->load(/*validates=*/true);
     return Library::create(nullptr, code)->handle();
@@ -118,9 +135,8 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
 
 CUresult cuModuleLoadDataEx(CUmodule* module, const void* image, unsigned count, CUjit_option* options, void** values) {
   return answer(module, [&] {
-    return JitOptions(count, options, values).run([&] {
-      return Module::load(std::make_shared<Code>(image, true))->handle();
-    });
+    const JitOptions jit(count, options, values);
+    return jit.run([&] { return Module::load(jit.applied_to(std::make_shared<Code>(image, true)))->handle(); });
   });
 }
 

@@ -71,6 +71,8 @@ void set_flags(int device, unsigned flags) {
 void initialize_driver() { check(cuInit(0)); }
 
 void initialize_context() {
+  // In a callback, the driver says which calls are allowed.
+  if (CUcontext current = nullptr; cuCtxGetCurrent(&current) == CUDA_ERROR_NOT_PERMITTED) return;
   CUdevice device = 0;
   if (cuCtxGetDevice(&device) == CUDA_SUCCESS) return;
   initialize_driver();

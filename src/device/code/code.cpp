@@ -4,9 +4,12 @@
 #include <cstdio>
 #include <cstring>
 
+#include "device/leniency.hpp"
 #include "device/objects.hpp"
+#include "device/properties.hpp"
 #include "image/image.hpp"
 #include "image/target.hpp"
+#include "ptx/lexer.hpp"
 #include "support/settings.hpp"
 
 namespace softwarp::device {
@@ -14,6 +17,9 @@ namespace {
 
 // Checking more than this at once would delay programs that use a few kernels of thousands.
 constexpr size_t kMaxValidatedBytes = 256 << 10;
+// Under --strict, for PTX that ptxas has not seen.
+constexpr size_t kMaxStrictlyValidatedBytes = 512 << 10;
+constexpr size_t kMaxLoweredBytes = 64 << 10;
 
 // Our own image is this line and then, for each module, its name and its text, each ended by a NUL. An empty name ends
 // it.
@@ -59,28 +65,65 @@ auto read_image(Reader reader) {
 
 Bytes bytes_of(const std::string& text) { return std::as_bytes(std::span(text)); }
 
+void tolerate_ptx(const std::string& lapse) {
+  tolerate(lapse.ends_with(ptx::kUnknownVersion) ? CUDA_ERROR_UNSUPPORTED_PTX_VERSION : CUDA_ERROR_INVALID_PTX, "{}",
+           lapse);
+}
+
+// Text runs whatever its target, since there is no other to choose, and most of it needs nothing new. Within the
+// device's generation that is not even a lapse: compilers write the target of whichever GPU they ran on.
+Contents contents_of_text(std::string_view text, const image::Target& target, const std::string& name) {
+  const unsigned arch = settings().arch;
+  if (!target.runs_on(arch) && (target.suffix != 0 || target.arch / 10 != arch / 10)) {
+    tolerate(CUDA_ERROR_INVALID_PTX, "{} is for {}, and the device is sm_{} (run with --arch sm_{})", name,
+             target.name(), arch, target.arch);
+  }
+  return {{{name, std::string(text.substr(0, text.find('\0'))), tolerate_ptx}}};
+}
+
+void check_static_shared(const std::string& kernel, uint32_t bytes) {
+  if (bytes <= architecture().block_shared_bytes) return;
+  refuse(CUDA_ERROR_INVALID_PTX, "{} has {} bytes of static shared memory, and a block of sm_{} has at most {}", kernel,
+         bytes, architecture().number, architecture().block_shared_bytes);
+}
+
+// A GPU compiles all of a module's kernels at once, and so fails for any.
+void lower_every_kernel(const lower::Program& program) {
+  for (size_t index = 0; index < program.kernels().size(); ++index) {
+    try {
+      check_static_shared(program.kernels()[index].name, program.lower(index).static_shared_bytes);
+    } catch (const Error& error) {
+      if (error.failure() == Failure::Limit) throw Error(Failure::InvalidPtx, error.what());
+      if (error.failure() != Failure::Unsupported) throw;
+    }
+  }
+}
+
 }  // namespace
 
-std::vector<lower::Source> extract_sources(std::span<const Bytes> images, const std::string& name) {
+Contents extract_contents(std::span<const Bytes> images, const std::string& name) {
   if (images.size() == 1) {
     const std::string_view text(reinterpret_cast<const char*>(images[0].data()), images[0].size());
-    if (text.starts_with(kPackedMagic)) return unpack_sources(text);
-    // Text is taken whatever its target, since there is no other to choose, and most of it needs nothing new.
-    if (image::target_of(text))
-      return {{name.empty() ? "module.ptx" : name, std::string(text.substr(0, text.find('\0')))}};
+    if (text.starts_with(kPackedMagic)) return {unpack_sources(text), {.limits_registers = true}};
+    if (const auto target = image::target_of(text))
+      return contents_of_text(text, *target, name.empty() ? "module.ptx" : name);
   }
   image::Choice choice = read_image([&] { return image::choose_ptx(images, settings().arch); });
   if (choice.outcome != image::Choice::Outcome::Found) throw Refusal(CUDA_ERROR_NO_BINARY_FOR_GPU, choice.remedy);
-  std::vector<lower::Source> sources;
+  Contents contents{.machine_code =
+                        read_image([&] { return image::survey_machine_code(images, settings().arch, is_vigilant()); })};
+  if (!contents.machine_code.misfit.empty())
+    tolerate(CUDA_ERROR_NO_BINARY_FOR_GPU, "no kernel image: {}", contents.machine_code.misfit);
   for (image::PtxText& module : choice.modules) {
     if (module.text.find(".version") == std::string::npos) {
       refuse(CUDA_ERROR_INVALID_IMAGE, "{} is not a fatbin or a cubin, and has no .version as PTX would",
              name.empty() ? "the image" : name);
     }
     const bool is_renamed = !name.empty() && choice.modules.size() == 1;
-    sources.push_back({is_renamed ? name : module.name, std::move(module.text)});
+    contents.sources.push_back({is_renamed ? name : module.name, std::move(module.text),
+                                contents.machine_code.is_assembled ? nullptr : tolerate_ptx});
   }
-  return sources;
+  return contents;
 }
 
 std::string pack_sources(std::span<const lower::Source> sources) {
@@ -94,8 +137,11 @@ std::string pack_sources(std::span<const lower::Source> sources) {
 }
 
 std::shared_ptr<const lower::Program> make_program(std::vector<lower::Source> sources, bool validates) {
+  const bool is_unproven = !sources.empty() && sources.front().on_lapse;
   auto program = std::make_shared<const lower::Program>(std::move(sources));
-  if (validates && program->text_bytes() <= kMaxValidatedBytes) program->validate();
+  const bool is_thorough = is_strict() && is_unproven && program->text_bytes() <= kMaxStrictlyValidatedBytes;
+  if (is_thorough || (validates && program->text_bytes() <= kMaxValidatedBytes)) program->validate();
+  if (is_thorough && program->text_bytes() <= kMaxLoweredBytes) lower_every_kernel(*program);
   return program;
 }
 
@@ -132,7 +178,12 @@ void Code::load(bool validates) {
   {
     const Unlocked unlocked;
     const std::lock_guard lock(loading_);
-    if (!program_) program_ = make_program(extract_sources(images_, name_), validates);
+    if (!program_) {
+      Contents contents = extract_contents(images_, name_);
+      program_ = make_program(std::move(contents.sources), validates);
+      machine_code_ = std::move(contents.machine_code);
+      machine_code_.limits_registers |= limits_registers || max_threads != 0;
+    }
     images_.clear();
     copies_.clear();
   }
@@ -143,6 +194,18 @@ void Code::load(bool validates) {
 Kernel& Code::kernel(size_t index) {
   if (!kernels_[index]) kernels_[index] = std::make_unique<Kernel>(program_, index);
   return *kernels_[index];
+}
+
+const Demands& Code::demands(size_t index) {
+  if (const auto known = demands_.find(index); known != demands_.end()) return known->second;
+  Kernel& lowered = kernel(index);
+  Demands found;
+  {
+    const Unlocked unlocked;
+    check_static_shared(lowered.info().name, lowered.resources().static_shared_bytes);
+    found = find_demands(*program_, index, lowered.unit(), machine_code_);
+  }
+  return demands_.emplace(index, found).first->second;
 }
 
 size_t Code::find_kernel(const char* name) const {

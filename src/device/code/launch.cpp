@@ -11,6 +11,7 @@
 #include "device/code/clusters.hpp"
 #include "device/context.hpp"
 #include "device/graph/capture.hpp"
+#include "device/leniency.hpp"
 #include "device/properties.hpp"
 #include "support/settings.hpp"
 
@@ -76,6 +77,7 @@ KernelLaunch::KernelLaunch(std::shared_ptr<Function> function, LaunchRequest req
   // A block of one thread asks for the size that the kernel requires.
   if (request_.block.volume() == 1) request_.block = required_block(function_->info()).value_or(request_.block);
   check_shape();
+  check_registers();
   gather_arguments();
   const Context& context = *function_->module().context();
   const std::optional<exec::Dim3> cluster = launched_cluster(*function_, request_);
@@ -84,7 +86,7 @@ KernelLaunch::KernelLaunch(std::shared_ptr<Function> function, LaunchRequest req
   launch_.grid = launched_grid(*function_, request_);
   launch_.block = request_.block;
   launch_.dynamic_shared_bytes = request_.shared_bytes;
-  launch_.stack_bytes = context.stack_bytes();
+  launch_.stack_bytes = function_->demands().stack_bytes(context.stack_bytes());
   launch_.processor_count = processor_count();
   launch_.symbols = symbols_->addresses.data();
   launch_.constant_bank = function_->module().constant_bank();
@@ -119,11 +121,34 @@ void KernelLaunch::check_shape() const {
                     request_.shared_bytes, function_->max_dynamic_shared_bytes()));
   }
   if (request_.is_cooperative) {
-    const uint32_t resident = processor_count() * function_->resident_blocks(block.volume(), request_.shared_bytes);
+    const uint32_t resident =
+        processor_count() * function_->resident_blocks_but_for_registers(block.volume(), request_.shared_bytes);
     if (grid.volume() > resident) {
       reject(fmt::format("a cooperative launch has room for {} such blocks", resident),
              CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
     }
+  }
+}
+
+void KernelLaunch::check_registers() const {
+  const Demands& demands = function_->demands();
+  const uint64_t threads = request_.block.volume();
+  const std::string& name = function_->info().name;
+  if (threads > demands.threads_in_registers()) {
+    const std::string why = fmt::format(
+        "{} has {}{} registers for each thread, so a block of it has at most {} threads, not {}", name,
+        demands.knows_registers ? "" : "at least ", demands.registers, demands.threads_in_registers(), threads);
+    if (demands.knows_registers) throw Refusal(CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES, why);
+    tolerate(CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES, "by an estimate, {}", why);
+  }
+  if (!request_.is_cooperative) return;
+  // Only a lapse, since a GPU has more multiprocessors.
+  const uint32_t resident = processor_count() * function_->resident_blocks(threads, request_.shared_bytes);
+  if (request_.grid.volume() > resident) {
+    tolerate(CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE,
+             "with {} registers for each thread, a cooperative launch of {} has room for {} blocks on {} "
+             "multiprocessors, not for {}",
+             demands.registers, name, resident, processor_count(), request_.grid.volume());
   }
 }
 
@@ -177,6 +202,8 @@ void KernelLaunch::run(const ContextServices&) const {
 void launch(CUfunction handle, LaunchRequest request, Stream& stream) try {
   auto function = Function::resolve(handle, stream.context());
   require(function->module().context() == stream.context(), CUDA_ERROR_INVALID_HANDLE);
+  if (function->demands().uses_heap) stream.context()->services()->uses_heap = true;
+  if (function->demands().uses_printf) stream.context()->services()->uses_printf = true;
   if (stream.capture())
     request.hints.emplace(CU_LAUNCH_ATTRIBUTE_PRIORITY, CUlaunchAttributeValue{.priority = stream.priority()});
   require_cluster_size(*function, request);

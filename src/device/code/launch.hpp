@@ -40,6 +40,7 @@ class KernelLaunch final : public SimpleOperation {
 
  private:
   void check_shape() const;
+  void check_registers() const;
   void gather_arguments();
 
   std::shared_ptr<Function> function_;

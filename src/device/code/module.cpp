@@ -42,9 +42,10 @@ KernelResources resources_of(Kernel& kernel) {
   return kernel.resources();
 }
 
-uint32_t thread_limit(const lower::KernelInfo& info) {
+uint32_t thread_limit(const Code& code, const lower::KernelInfo& info) {
   const auto required = required_block(info);
-  const uint64_t limit = required ? required->volume() : info.max_threads;
+  const uint64_t declared = required ? required->volume() : info.max_threads;
+  const uint64_t limit = declared ? declared : code.max_threads;
   return limit ? std::min<uint64_t>(limit, kMaxBlockThreads) : kMaxBlockThreads;
 }
 
@@ -167,16 +168,16 @@ std::optional<exec::Dim3> required_block(const lower::KernelInfo& info) {
 }
 
 int function_attribute(Code& code, size_t index, const FunctionSettings& settings, CUfunction_attribute attribute) {
-  // Few enough that registers never limit a block's size or occupancy.
-  constexpr int kRegisters = 32;
+  const Demands& demands = code.demands(index);
   const KernelResources resources = resources_of(code.kernel(index));
   const lower::KernelInfo& info = code.program().kernels()[index];
   switch (attribute) {
-    case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: return thread_limit(info);
+    case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK:
+      return std::min(thread_limit(code, info), demands.threads_in_registers());
     case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: return resources.static_shared_bytes;
     case CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES: return code.program().constant_bank_bytes();
     case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES: return resources.local_bytes;
-    case CU_FUNC_ATTRIBUTE_NUM_REGS: return kRegisters;
+    case CU_FUNC_ATTRIBUTE_NUM_REGS: return demands.registers;
     case CU_FUNC_ATTRIBUTE_PTX_VERSION: return info.target;
     case CU_FUNC_ATTRIBUTE_BINARY_VERSION: return architecture().number;
     case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
@@ -214,6 +215,7 @@ std::shared_ptr<Function> Function::resolve(CUfunction handle, std::shared_ptr<C
 
 void Function::load() {
   if (is_loaded_) return;
+  demands_ = &module_->code().demands(index_);
   static_shared_bytes_ = resources_of(kernel_).static_shared_bytes;
   is_loaded_ = true;
 }
@@ -234,13 +236,19 @@ void Function::set_attribute(CUfunction_attribute attribute, int value) {
   set_function_attribute(module_->code(), index_, settings_, attribute, value);
 }
 
-uint32_t Function::max_threads() const { return thread_limit(info()); }
+uint32_t Function::max_threads() const { return thread_limit(module_->code(), info()); }
 
 uint32_t Function::max_dynamic_shared_bytes() const {
   return dynamic_shared_limit(settings_for(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES), static_shared_bytes_);
 }
 
 uint32_t Function::resident_blocks(uint32_t threads, uint64_t dynamic_shared_bytes) const {
+  const uint32_t blocks = resident_blocks_but_for_registers(threads, dynamic_shared_bytes);
+  return blocks == 0 ? 0
+                     : std::min<uint32_t>(blocks, demands_->threads_in_registers() / round_up(threads, ir::kWarpSize));
+}
+
+uint32_t Function::resident_blocks_but_for_registers(uint32_t threads, uint64_t dynamic_shared_bytes) const {
   if (threads > max_threads() || dynamic_shared_bytes > max_dynamic_shared_bytes()) return 0;
   return device::resident_blocks(threads, static_shared_bytes_ + dynamic_shared_bytes);
 }

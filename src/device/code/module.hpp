@@ -110,9 +110,12 @@ class Function final : public Named<Function, CUfunction> {
   void inherit(std::shared_ptr<const FunctionSettings> settings) { inherited_ = std::move(settings); }
 
   // These come after load().
+  const Demands& demands() const { return *demands_; }
+  // As its launch bounds say.
   uint32_t max_threads() const;
   uint32_t max_dynamic_shared_bytes() const;
   uint32_t resident_blocks(uint32_t threads, uint64_t dynamic_shared_bytes) const;
+  uint32_t resident_blocks_but_for_registers(uint32_t threads, uint64_t dynamic_shared_bytes) const;
 
   PendingLaunch pending;
 
@@ -122,6 +125,7 @@ class Function final : public Named<Function, CUfunction> {
   Kernel& kernel_;
   bool is_loaded_ = false;
   uint32_t static_shared_bytes_ = 0;
+  const Demands* demands_ = nullptr;
   FunctionSettings settings_;
   std::shared_ptr<const FunctionSettings> inherited_;
 

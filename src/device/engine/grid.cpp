@@ -12,10 +12,8 @@
 namespace softwarp::device {
 namespace {
 
-// Our calls keep more on the stack than a GPU's do.
 uint32_t local_bytes(const ir::Unit& unit, const exec::Launch& launch) {
-  const uint32_t stack = std::min(16 * launch.stack_bytes, 4 * launch.stack_bytes + (64 << 10));
-  return unit.functions[0].frame_bytes + (unit.uses_stack ? stack : 0);
+  return unit.functions[0].frame_bytes + (unit.uses_stack ? launch.stack_bytes : 0);
 }
 
 // A fault ends all the work of its context, as on a GPU: another grid may be waiting for the one that failed.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "check/options.hpp"
+#include "device/engine/guarded.hpp"
 #include "device/engine/observed.hpp"
 #include "device/engine/variant.hpp"
 #include "ir/passes/passes.hpp"
@@ -16,6 +18,7 @@ struct Kernel::Forms {
   KernelResources resources;
   std::vector<std::shared_ptr<Variant>> variants;
   std::unique_ptr<ObservedKernel> observed;
+  std::unique_ptr<GuardedKernel> guarded;
 };
 
 Kernel::Kernel(std::shared_ptr<const lower::Program> program, size_t index)
@@ -36,6 +39,7 @@ Kernel::Forms& Kernel::forms() {
   ir::prepare(unit, false);
   const KernelResources resources{unit.static_shared_bytes, unit.functions[0].frame_bytes};
   forms_ = std::make_unique<Forms>(Forms{std::make_shared<PreparedKernel>(std::move(unit)), resources, {}});
+  forms_->guarded = std::make_unique<GuardedKernel>(forms_->prepared->unit(), info().parameter_bytes);
   if (ObservedKernel::is_wanted(info()))
     forms_->observed = std::make_unique<ObservedKernel>(*program_, index_, options);
   return *forms_;
@@ -53,6 +57,7 @@ std::string Kernel::ir_after(std::string_view pass, exec::Dim3 block) {
 
 void Kernel::run(const exec::Launch& launch) {
   Forms& all = forms();
+  if (all.observed && check::options().is_on) all.guarded->report_arguments(launch);
   if (all.observed) return all.observed->run(launch);
   const auto specialization = jit::Specialization::of(launch, all.prepared->reads_precision());
   std::unique_lock lock(mutex_);
@@ -63,7 +68,7 @@ void Kernel::run(const exec::Launch& launch) {
   Variant& variant = **found;
   lock.unlock();
   variant.get_ready(launch);
-  run_grid(all.prepared->unit(), launch, variant, nullptr);
+  all.guarded->run(launch, variant);
 }
 
 }  // namespace softwarp::device

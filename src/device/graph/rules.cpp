@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <tuple>
 #include "device/code/launch.hpp"
 #include "device/graph/conditional.hpp"
 #include "device/leniency.hpp"
@@ -24,9 +25,9 @@ constexpr EdgeKind kEdgeKinds[] = {
     {CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC, CU_GRAPH_KERNEL_NODE_PORT_LAUNCH_ORDER, true, true},
 };
 
-constexpr CUgraphNodeType kTypesInBodies[] = {
-    CU_GRAPH_NODE_TYPE_KERNEL, CU_GRAPH_NODE_TYPE_MEMCPY,      CU_GRAPH_NODE_TYPE_MEMSET,      CU_GRAPH_NODE_TYPE_EMPTY,
-    CU_GRAPH_NODE_TYPE_GRAPH,  CU_GRAPH_NODE_TYPE_CONDITIONAL, CU_GRAPH_NODE_TYPE_BATCH_MEM_OP};
+constexpr CUgraphNodeType kTypesInBodies[] = {CU_GRAPH_NODE_TYPE_KERNEL, CU_GRAPH_NODE_TYPE_MEMCPY,
+                                              CU_GRAPH_NODE_TYPE_MEMSET, CU_GRAPH_NODE_TYPE_EMPTY,
+                                              CU_GRAPH_NODE_TYPE_GRAPH,  CU_GRAPH_NODE_TYPE_CONDITIONAL};
 
 bool has_rows(const CUDA_MEMCPY3D& box) { return box.Height > 1 || box.Depth > 1; }
 
@@ -49,10 +50,12 @@ std::optional<Objection> object_to(const KernelLaunch& before, const KernelLaunc
 std::optional<Objection> object_to(const CUDA_MEMCPY3D& before, const CUDA_MEMCPY3D& after) {
   if (before.srcMemoryType != after.srcMemoryType || before.dstMemoryType != after.dstMemoryType)
     return Objection{CU_GRAPH_EXEC_UPDATE_ERROR_PARAMETERS_CHANGED, "the direction of a copy"};
-  const bool has_same_size =
-      before.WidthInBytes == after.WidthInBytes && before.Height == after.Height && before.Depth == after.Depth;
-  if (!has_same_size && (has_rows(before) || has_rows(after)))
-    return Objection{CU_GRAPH_EXEC_UPDATE_ERROR_PARAMETERS_CHANGED, "the size of a copy that has several rows"};
+  const auto place = [](const CUDA_MEMCPY3D& box) {
+    return std::tie(box.WidthInBytes, box.Height, box.Depth, box.srcHost, box.srcDevice, box.srcArray, box.srcPitch,
+                    box.dstHost, box.dstDevice, box.dstArray, box.dstPitch);
+  };
+  if ((has_rows(before) || has_rows(after)) && place(before) != place(after))
+    return Objection{CU_GRAPH_EXEC_UPDATE_ERROR_PARAMETERS_CHANGED, "a copy that has several rows"};
   return std::nullopt;
 }
 
