@@ -29,9 +29,9 @@ TOLERANCES = {torch.float16: 4e-3, torch.bfloat16: 3e-2}
 # Errors are measured against a result's largest value, but it may be only what a cancellation left.
 LEAST_SCALE = 0.01
 # In these a GPU rounds terms near 1 to 16 bits before they cancel, and so does Softwarp: test_recording.py shows it.
-ROUNDS_TERMS = ("softmax", "_softmax_backward_data", "nn.functional.softmin")
-# Counted as a failure. On CUDA, PyTorch's Python sums the chunks' gradients in 16 bits.
-KNOWN_DIFFERENCE = ("nn.functional.linear_cross_entropy.chunked_none", "bfloat16")
+ROUNDS_TERMS = ("softmax", "masked.softmax", "_softmax_backward_data", "nn.functional.softmin", "masked.softmin")
+# Counted as failures. On CUDA some of their steps are in 16 bits and some in 32, unlike either reference.
+KNOWN_DIFFERENCES = [("nn.functional.linear_cross_entropy.chunked_none", "bfloat16"), ("nn.functional.kl_div", "bfloat16")]
 WIDER = {torch.float16: torch.float32, torch.bfloat16: torch.float32, torch.complex32: torch.complex64}
 
 
@@ -109,6 +109,10 @@ def check_sample(op, sample, dtype):
     for copy in copies[: 2 if dtype in WIDER else 1]:
         with contextlib.suppress(RuntimeError, AssertionError):
             references.append(evaluate(op, *copy))
+        # Only CUDA's normalisations keep their statistics in 32 bits.
+        if references and copy is copies[0] and not re.search("(batch|layer)_norm", op.name):
+            types = [[each.dtype for each in tensors(results)] for results in (ours, references[0])]
+            assert types[0] == types[1], f"the types {types[0]} are not {types[1]}"
     if not references:
         return False
     least_scale = 1 if dtype in WIDER and op.name in ROUNDS_TERMS else LEAST_SCALE
@@ -181,7 +185,7 @@ def main():
                     row |= check(op, getattr(torch, dtype), options.samples)
                     print(json.dumps(row), file=results)
                 counts[dtype][row["verdict"]] += 1
-                is_good &= row["verdict"] not in ("wrong", "crash") or (name, dtype) == KNOWN_DIFFERENCE
+                is_good &= row["verdict"] not in ("wrong", "crash") or (name, dtype) in KNOWN_DIFFERENCES
                 if "detail" in row:
                     print(f"{name} {dtype}: {row['verdict']}: {row['detail']}", flush=True)
 

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .table import SIXTEEN_BITS, into, kernel, on_host, wide
+from .table import into, kernel, on_host, wide
 
 _lu_factor = on_host("linalg_lu_factor_ex")
 _lu = on_host("linalg_lu")
@@ -68,10 +68,12 @@ def _with_cuda_strides(name: str, host: Callable[..., Any], data: Tensor, *argum
 
 
 def _transform(name: str, host: Callable[..., Tensor], data: Tensor, dims: list[int], *rest: Any) -> Tensor:
+    if data.dtype == torch.bfloat16:  # which gives complex64, at any size
+        data = data.float()
     result = _with_cuda_strides(name, host, data, dims, *rest)
     signal = result if data.is_complex() else data
     sizes = [signal.size(dim) for dim in dims]
-    if data.dtype.to_real() in SIXTEEN_BITS and any(size.bit_count() != 1 for size in sizes):
+    if data.dtype.to_real() == torch.float16 and any(size.bit_count() != 1 for size in sizes):
         raise RuntimeError(f"cuFFT only supports sizes that are powers of two in half precision, but got {sizes}")
     return result
 
