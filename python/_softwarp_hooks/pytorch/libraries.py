@@ -1,6 +1,7 @@
 """The CUDA libraries under PyTorch: which must be Softwarp's, and whether they are."""
 
 import ctypes
+import os
 import re
 import sys
 from pathlib import Path
@@ -19,7 +20,7 @@ def load_stand_ins() -> None:
     ctypes.CDLL(str(library_folder() / "libsoftwarp_cupti.so"), ctypes.RTLD_GLOBAL)
     for version in CUDA_VERSIONS:
         candidates = (Path(path, folder, f"libnvrtc.so.{version}") for path in sys.path for folder in _NVRTC_FOLDERS)
-        if original := next(filter(Path.exists, candidates), None):
+        if original := next(filter(os.path.exists, candidates), None):
             ctypes.CDLL(str(library_folder() / f"libsoftwarp_nvrtc{version}.so"))
             ctypes.CDLL(str(original))
 

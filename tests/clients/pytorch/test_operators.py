@@ -264,6 +264,25 @@ def test_streams_and_pinned_memory():
     assert doubled.sum().item() == host.sum().item() == 8
 
 
+def test_a_loader_with_workers():
+    torch.cuda.init()
+    batches = torch.utils.data.DataLoader(torch.arange(8.0), 4, num_workers=1, pin_memory=True)
+    assert [batch.cuda(non_blocking=True).sum().item() for batch in batches] == [6, 22]
+
+
+def test_torchscript():
+    script = torch.jit.CompilationUnit("def f(x, y):\n    return x.sin() * y + x.max(0)[0]")
+    assert_as_on_cpu(script.f, torch.randn(3, 2), torch.randn(2))
+
+
+def test_a_program_may_override_an_operator():
+    data = torch.ones(1, device="cuda")
+    with torch.library._scoped_library("aten", "IMPL") as library:
+        library.impl("neg", lambda x: x * 5, "CUDA")
+        assert data.neg().item() == 5
+    assert data.neg().item() == -1
+
+
 def test_a_captured_training_step():
     model, tokens = transformer().cuda(), torch.randint(11, (4, 6), device="cuda")
     eager = copy.deepcopy(model)

@@ -40,6 +40,19 @@ def test_activate(python):
     assert "Activate Softwarp before importing torch" in late.stderr
 
 
+def test_the_pytest_plugin_checks(tmp_path):
+    (tmp_path / "test_two.py").write_text(
+        "import torch\n"
+        "twice = torch.cuda.jiterator._create_jit_fn('template <typename T> T twice(T x) { return 2 * x; }')\n"
+        "def test_good(): twice(torch.ones(4, device='cuda'))\n"
+        "def test_bad(): twice(torch.empty(4, device='cuda'))\n"
+    )
+    command = [sys.executable, "-m", "pytest", "-p", "softwarp.pytest_plugin", "--softwarp=check"]
+    output = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
+    assert "FAILED test_two.py::test_bad" in output
+    assert "1 failed, 1 passed" in output
+
+
 def test_a_build_without_cuda_is_named(python, tmp_path):
     (tmp_path / "torch.py").write_text("__version__ = '2.9.0+cpu'\nclass version: cuda = None")
     result = python("import torch")
