@@ -31,7 +31,10 @@ LEAST_SCALE = 0.01
 # In these a GPU rounds terms near 1 to 16 bits before they cancel, and so does Softwarp: test_recording.py shows it.
 ROUNDS_TERMS = ("softmax", "masked.softmax", "_softmax_backward_data", "nn.functional.softmin", "masked.softmin")
 # Counted as failures. On CUDA some of their steps are in 16 bits and some in 32, unlike either reference.
-KNOWN_DIFFERENCES = [("nn.functional.linear_cross_entropy.chunked_none", "bfloat16"), ("nn.functional.kl_div", "bfloat16")]
+KNOWN_DIFFERENCES = [
+    ("nn.functional.linear_cross_entropy.chunked_none", "bfloat16"),
+    ("nn.functional.kl_div", "bfloat16"),
+]
 WIDER = {torch.float16: torch.float32, torch.bfloat16: torch.float32, torch.complex32: torch.complex64}
 
 

@@ -271,7 +271,7 @@ def test_a_loader_with_workers():
 
 
 def test_torchscript():
-    script = torch.jit.CompilationUnit("def f(x, y):\n    return x.sin() * y + x.max(0)[0]")
+    script = torch.jit.CompilationUnit("def f(x, y):\n    return x.sin() * y + x.max(0)[0]\n")
     assert_as_on_cpu(script.f, torch.randn(3, 2), torch.randn(2))
 
 
