@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ir/mma_layout.hpp"
+#include "ir/routines.hpp"
 
 namespace softwarp::check {
 namespace {
@@ -19,6 +20,11 @@ uint64_t lane_value(ir::Type type, const void* lanes, unsigned lane) {
   uint64_t value = 0;
   std::memcpy(&value, static_cast<const std::byte*>(lanes) + size_t{lane} * bytes, bytes);
   return value;
+}
+
+// A lane's results come from other lanes' operands, so its own say nothing about them.
+bool mixes_lanes(const ir::Inst& routine) {
+  return routine.attribute.as<ir::RoutineUse>().id == ir::RoutineId::MatrixProduct;
 }
 
 Taint from_absent_lane(const exec::Warp& warp, unsigned lane, unsigned source, uint32_t site) {
@@ -93,7 +99,7 @@ void WarpTaints::propagate(const exec::Step& step) {
       const bool takes_last = inst.op == Op::Select && !args[0].bits && !lane_value(ir::Type::B1, step.args[0], lane);
       set(inst.result(), lane, {lanewise(step, lane, args), takes_last ? args[2].origin : first_taint(lane).origin});
     }
-  } else if (inst.op == Op::Routine && inst.result_count) {
+  } else if (inst.op == Op::Routine && inst.result_count && !mixes_lanes(inst)) {
     for (const unsigned lane : LanesOf(affected)) set(inst.result(), lane, {UINT64_MAX, first_taint(lane).origin});
   }
 }

@@ -134,13 +134,17 @@ unsigned scale_blocks(const Context& c) {
 }
 
 std::vector<Value> multiply(Context& c, ir::MmaShape shape, std::vector<Value> args) {
-  const bool sums_small_floats = (shape.d == Element::F32 || shape.d == Element::F16) && !shape.saturates;
-  if (!c.options().hopper_sums || !sums_small_floats) return emit_mma(c, shape, std::move(args));
+  if ((shape.d != Element::F32 && shape.d != Element::F16) || shape.saturates)
+    return emit_mma(c, shape, std::move(args));
+  const bool as_hopper = c.options().hopper_sums && !c.has("kind::f8f6f4");
   if (ir::product_count(shape) > 1)
-    return (shape.d == Element::F32 ? multiply_then_add : emit_mma)(c, shape, std::move(args));
+    return (as_hopper && shape.d == Element::F32 ? multiply_then_add : emit_mma)(c, shape, std::move(args));
+  // The routine gives Op::Mma's bits, and sooner where that has no steps of its own. But observers know only Op::Mma.
+  const bool is_routine_faster = (shape.sparse || element_bits(shape.a) == 8) && !c.options().observed;
+  if (!as_hopper && !is_routine_faster) return emit_mma(c, shape, std::move(args));
   ir::ProductForm form{float_encoding(shape.a), float_encoding(shape.b), float_encoding(shape.c),
                        float_encoding(shape.d)};
-  form.summing = c.opcode() == "wmma" ? ir::Summing::HopperWmma : ir::Summing::HopperMma;
+  if (as_hopper) form.summing = c.opcode() == "wmma" ? ir::Summing::HopperWmma : ir::Summing::HopperMma;
   form.sparse = shape.sparse;
   form.selector = shape.selector;
   form.k = shape.k;

@@ -15,7 +15,8 @@ using ir::TmemRequest;
 
 Value tmem_address(Context& c, size_t index) {
   const ptx::Operand& base = c.operand(index).elements[0];
-  if (base.is_variable()) c.invalid(index, "no variable is in tensor memory");
+  if (base.kind != ptx::Operand::Kind::Register || bits(base.type) != 32)
+    c.invalid(index, "an address in tensor memory must be in a register of 32 bits");
   return c.add(c.read_operand(base, ptx::Type::U32), c.operand(index).value.bits);
 }
 
@@ -100,6 +101,9 @@ void lower_tmem_relinquish(Context& c) {
 }
 
 void lower_tmem_load(Context& c) {
+  for (const ptx::Operand& part : parts_of(c.operand(0))) {
+    if (part.kind == ptx::Operand::Kind::Sink) c.invalid(0, "every destination must be a register");
+  }
   gather_warp(c);
   std::vector<Value> values;
   for_each_piece(c, 0, c.has("red") ? 2 : 1, [&](ir::TmemMove piece, std::vector<Value> args) {

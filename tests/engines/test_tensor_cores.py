@@ -1,7 +1,11 @@
 """What conformance cases cannot hold: late results, faults, and forms for other targets than a suite's."""
 
+import json
+import subprocess
+
 import numpy as np
 import pytest
+from conftest import MODULE
 
 HOPPER = {"header": ".version 8.8 .target sm_90a", "arch": 90, "block": 128}
 BLACKWELL = {"header": ".version 8.8 .target sm_100a", "arch": 100, "block": 128}
@@ -60,7 +64,7 @@ def product(descriptor=1 << 4 | 1 << 17 | 8 << 24, group=1):
 
 AWAIT = "{ .reg .pred over; again: mbarrier.try_wait.parity.shared.b64 over, [done], 0; @!over bra again; }"
 LOAD = "tcgen05.ld.sync.aligned.32x32b.x1.b32 {{r4}}, [r2+{}];"
-STORE = "tcgen05.st.sync.aligned.32x32b.x1.b32 [r2], {0x40e00000};"
+STORE = "mov.b32 r5, 0x40e00000; tcgen05.st.sync.aligned.32x32b.x1.b32 [r2], {r5};"
 FREE = "bar.sync 0; @p tcgen05.dealloc.cta_group::1.sync.aligned.b32 r2, 32;"
 
 
@@ -71,6 +75,58 @@ FREE = "bar.sync 0; @p tcgen05.dealloc.cta_group::1.sync.aligned.b32 r2, 32;"
 def test_tensor_memory_is_written_at_the_wait(run, work, expected):
     result = run(allocate() + work + LOAD.format(0) + KEEP + FREE, functions=TILE, **BLACKWELL)
     assert result.code == 0 and (result.data[:128] == expected).all()
+
+
+def findings(tmp_path, body, target):
+    """The kind of each finding of `check`, with the opcodes of its events."""
+    ptx, report = tmp_path / "module.ptx", tmp_path / "findings.json"
+    ptx.write_text(MODULE.format(header=target["header"], functions=TILE, body=body))
+    check = ["softwarp", "check", "--arch", str(target["arch"]), "--json", report, "--"]
+    launch = ["softwarp", "launch", ptx, "kernel", "--grid", "1", "--block", "128", "zeros:u32:128"]
+    assert "no kernel" not in subprocess.run([*check, *launch], capture_output=True, text=True, timeout=60).stderr
+    return [
+        (finding["kind"], *(".".join(event["instruction"].split(".")[:2]) for event in finding["events"]))
+        for finding in json.loads(report.read_text())["findings"]
+    ]
+
+
+OVERWRITE = "bar.sync 0; st.shared.b32 [r1], 0;"
+UNFENCED = "fence.proxy.async;", ""
+STORED = STORE + "tcgen05.wait::st.sync.aligned; bar.sync 0;"
+READ = LOAD.format(0) + KEEP + FREE
+
+
+@pytest.mark.parametrize(
+    ("target", "mended", "fault", "expected"),
+    [
+        (HOPPER, WGMMA + COMMIT + WAIT.format(0) + KEEP, (WAIT.format(0), ""), ("cvt.rzi", "wgmma.mma_async")),
+        (
+            HOPPER,
+            WGMMA + COMMIT + WAIT.format(0) + OVERWRITE + WAIT.format(0) + KEEP,
+            (WAIT.format(0), ""),
+            ("st.shared", "wgmma.mma_async"),
+        ),
+        (HOPPER, WGMMA + COMMIT + WAIT.format(0) + KEEP, UNFENCED, ("wgmma.mma_async", "st.shared")),
+        (BLACKWELL, allocate() + product() + AWAIT + READ, (AWAIT, ""), ("tcgen05.ld", "tcgen05.mma")),
+        (
+            BLACKWELL,
+            allocate() + product() + AWAIT + OVERWRITE + AWAIT + READ,
+            (AWAIT, ""),
+            ("st.shared", "tcgen05.mma"),
+        ),
+        (BLACKWELL, allocate() + product() + AWAIT + READ, UNFENCED, ("tcgen05.mma", "st.shared")),
+        (
+            BLACKWELL,
+            allocate() + STORED + product() + AWAIT + READ,
+            ("tcgen05.wait::st.sync.aligned;", ""),
+            ("tcgen05.mma", "tcgen05.st"),
+        ),
+    ],
+    ids=lambda value: "-".join(value) if isinstance(value, tuple) and value[1] else "",
+)
+def test_check_finds_a_missing_wait_or_fence(tmp_path, target, mended, fault, expected):
+    assert findings(tmp_path, mended, target) == []
+    assert expected in [finding[1:3] for finding in findings(tmp_path, mended.replace(*fault, 1), target)]
 
 
 @pytest.mark.parametrize(
@@ -108,8 +164,8 @@ def test_an_allocation_waits_for_room(run):
 
 
 def test_a_load_reduces(run):
-    body = f"""{allocate()} sub.s32 r5, 64, t;
-        tcgen05.st.sync.aligned.32x32b.x4.b32 [r2], {{t, r5, -100, 40}}; tcgen05.wait::st.sync.aligned;
+    body = f"""{allocate()} sub.s32 r5, 64, t; mov.b32 r6, -100; mov.b32 r7, 40;
+        tcgen05.st.sync.aligned.32x32b.x4.b32 [r2], {{t, r5, r6, r7}}; tcgen05.wait::st.sync.aligned;
         tcgen05.ld.red.sync.aligned.32x32b.x4.max.s32 {{r4, r5, r6, r7}}, r3, [r2];
         add.s32 r3, r3, r6; st.global.u32 [mine], r3; {FREE}
     """

@@ -35,7 +35,7 @@ int exponent_of(float value, int least) {
   return magnitude == 0 ? kExponentOfZero : std::max(int(magnitude >> 23) - kBinary32.bias(), least);
 }
 
-double power_of_two(int exponent) { return std::bit_cast<double>(uint64_t(exponent + 1023) << 52); }
+double power_of_two(int exponent) { return std::bit_cast<double>((int64_t{exponent} + 1023) << 52); }
 
 float round_sum(double sum, const Pass& pass) {
   if (pass.is_half) return kHalf.decode(kHalf.encode(sum)) + 0.0F;

@@ -15,6 +15,7 @@ from sm100_tensor_memory import padded
 
 PRODUCTS = """
     m16n8k32.kind::f8f6f4.f16.e2m3.e2m1.f16 sp.m16n8k64.kind::f8f6f4.{f32.e3m2.e4m3.f32,f16.e2m1.e5m2.f16}
+    m16n8k16.kind::f8f6f4.f32.e5m2.e4m3.f32 sp.m16n8k64.kind::f8f6f4.f32.e4m3.e4m3.f32
     sp.m16n8k64.f16.e4m3.e5m2.f16 sp.m16n8k64.kind::mxf8f6f4.block_scale.f32.e2m1.e2m3.f32.ue8m0-byte3
     sp.m16n8k128.kind::mxf4.block_scale.f32.e2m1.e2m1.f32.ue8m0-byte2
     sp.m16n8k128.kind::mxf4nvf4.block_scale.scale_vec::4X.f32.e2m1.e2m1.f32.ue4m3
@@ -44,7 +45,7 @@ def product(s: Spelling, name: str) -> Problem:
         words = np.ascontiguousarray(in_pairs(nibbles.astype(np.uint8))).view(np.uint32)
         left = full.reshape(m, k)
         inputs.append(words[LANE // 4 + LANE % 2 * 8, LANE // 2 % 2, None])
-        operands += [f"%i{sum(counts)}", "0"]
+        operands += [listed("i", sum(counts), 1), "0"]
     if s.has("block_scale"):
         count, byte = 4 if s.has("ue4m3") else k // 64, s.number("byte")
         powers = integers(f"{name} scales", (32, 2, 4), -1, 2)
@@ -53,7 +54,7 @@ def product(s: Spelling, name: str) -> Problem:
         left = left * np.repeat(2.0 ** powers[row % 8 * 4 + 2 + row // 8, 0, byte : byte + count], k // count, 1)
         right = right * np.repeat(2.0 ** powers[column * 4 + 1, 1, byte : byte + count], k // count, 1)
         inputs.append(codes.view(np.uint32)[..., 0])
-        operands += [f"%i{sum(counts) + 1}", "{%h0, %h1}", f"%i{sum(counts) + 2}", f"{{{byte}, 1}}"]
+        operands += [listed("i", sum(counts) + 1, 1), "{%h0, %h1}", f"%i{sum(counts) + 2}", f"{{{byte}, 1}}"]
     op = f"mma{'.sp::ordered_metadata' * is_sparse}.sync.aligned.row.col.{s.op.removeprefix('sp.')}"
     body = f"mov.b16 %h0, {s.number('byte')}; mov.b16 %h1, 1; {op} {', '.join(operands)};"
     kernel = Kernel(body, {"results": "u32"}, inputs=np.hstack(inputs), results=counts[2], **WARP)
