@@ -1,9 +1,6 @@
 """Softwarp against itself, in its engines and settings, and its fixed costs."""
 
 import ctypes as C
-import re
-import subprocess
-import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -163,13 +160,3 @@ def measure_grid(options: Options) -> Iterator[Row]:
     yield Row.of_times("grid", "ten times the grid: time", large / small, "x", {"1": small, "10": large}, at_most=12)
     detail = f"{growth:.1f} MB more for {data:.1f} MB more data"
     yield Row("grid", "ten times the grid: growth of memory over the data's", growth / data, "x", None, 1.1, detail)
-
-
-def measure_checker(options: Options) -> Iterator[Row]:
-    script, build = KERNELS.parent / "check_cost.py", options.driver.parents[2]
-    if not script.exists() or not (build / "bin/softwarp").exists():
-        raise Unavailable("it needs check_cost.py and a build tree")
-    table = subprocess.run([sys.executable, script, build], stdout=subprocess.PIPE, text=True, check=True).stdout
-    for name, plain, checked, ratio, memory in re.findall(r"(\w+) \| (.+ s) \| (.+ s) \| (.+) \| (.+) \|", table):
-        detail = f"check {checked}; interp {plain}; {memory} more"
-        yield Row("check", f"{name}: the checker's time over the interpreter's", float(ratio), "x", None, 10, detail)

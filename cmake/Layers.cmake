@@ -52,7 +52,7 @@ function(softwarp_cuda_program name)
     set(target compute_${ARGV1})
   endif()
   add_custom_command(OUTPUT ${name}.o DEPENDS ${source} DEPFILE ${name}.d
-    COMMAND ${SOFTWARP_NVCC} -std=c++17 -lineinfo -arch=${target} -code=${target} -Xcompiler=-fPIC -MD -MF ${name}.d
+    COMMAND ${SOFTWARP_NVCC} -std=c++17 -lineinfo -arch=${target} -code=${target} -Xcompiler=-fPIC,-g1 -MD -MF ${name}.d
             -c ${source} -o ${name}.o)
   add_executable(${name} ${name}.o)
   target_link_libraries(${name} PRIVATE cudart13)

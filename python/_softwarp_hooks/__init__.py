@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 # before the client's module runs.
 HOOKS = {
     "numba.cuda.cudadrv.driver": "numba_cuda",
+    "numba.cuda.dispatcher": "numba_lines",
     "torch": "pytorch",
     "triton.backends.nvidia.driver": "triton_driver",
 }

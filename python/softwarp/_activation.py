@@ -34,8 +34,8 @@ def _is_initialized(driver: ctypes.CDLL) -> bool:
     return bool(driver.cuCtxGetCurrent(ctypes.byref(ctypes.c_void_p())) != _NOT_INITIALIZED)
 
 
-def _softwarp_run(*words: str, **variables: str) -> str:
-    run = subprocess.run([find_command(), "run", *words], capture_output=True, env=os.environ | variables)
+def _softwarp(*words: str, **variables: str) -> str:
+    run = subprocess.run([find_command(), *words], capture_output=True, env=os.environ | variables)
     if run.returncode != 0:
         raise ValueError(os.fsdecode(run.stderr).strip())
     return os.fsdecode(run.stdout)
@@ -43,14 +43,16 @@ def _softwarp_run(*words: str, **variables: str) -> str:
 
 def _environment_changes(settings: dict[str, str | float | bool]) -> dict[str, str | None]:
     """What `softwarp run` does to the environment. Asking the command keeps its rules and messages in one place."""
-    manual = _softwarp_run("--help") if settings else ""
+    manual = _softwarp("run", "--help") if settings else ""
+    if settings.get("check"):
+        manual += _softwarp("check", "--help")
     variables = {}
     for name, value in settings.items():
         variable = f"SOFTWARP_{name.upper()}"
-        if f"[{variable}]" not in manual:
+        if name != "check" and f"[{variable}]" not in manual:
             raise ValueError(f"softwarp run has no option --{name}")
         variables[variable] = str(int(value) if isinstance(value, bool) else value)
-    entries = _softwarp_run("--", "/usr/bin/env", "-0", **variables).split("\0")
+    entries = _softwarp("run", "--", "/usr/bin/env", "-0", **variables).split("\0")
     wanted = dict(entry.split("=", 1) for entry in entries if entry)
     return {name: wanted.get(name) for name in {*wanted, *os.environ} if wanted.get(name) != os.environ.get(name)}
 
@@ -59,7 +61,8 @@ def activate(**settings: str | float | bool) -> None:
     """Makes Softwarp the CUDA device of this process and of those that it starts.
 
     Call it before importing any CUDA library. Each keyword is an option of `softwarp run`, as in
-    `activate(engine="jit", threads=4)`. Calling it again is harmless.
+    `activate(engine="jit", threads=4)`. With `check=True`, kernels run under the checker, which reports to standard
+    error, and the options of `softwarp check` that have a variable count too. Calling it again is harmless.
 
     Raises ValueError for a bad setting, and RuntimeError if another driver is loaded or a setting comes too late.
     """

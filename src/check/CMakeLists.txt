@@ -1,5 +1,12 @@
 find_package(nlohmann_json REQUIRED)
 
-softwarp_layer(check USES interp LIBRARIES nlohmann_json::nlohmann_json)
+# libbacktrace comes with GCC. Its header is copied, since the others in that folder are for GCC alone.
+file(GLOB gcc_folders /usr/lib/gcc/*/* /usr/lib64/gcc/*/*)
+find_library(SOFTWARP_BACKTRACE_LIBRARY libbacktrace.a HINTS ${gcc_folders} REQUIRED)
+find_file(SOFTWARP_BACKTRACE_HEADER backtrace.h HINTS ${gcc_folders} PATH_SUFFIXES include REQUIRED)
+configure_file(${SOFTWARP_BACKTRACE_HEADER} backtrace/backtrace.h COPYONLY)
+
+softwarp_layer(check USES interp LIBRARIES nlohmann_json::nlohmann_json ${SOFTWARP_BACKTRACE_LIBRARY} ${CMAKE_DL_LIBS})
+set_source_files_properties(host_stack.cpp PROPERTIES COMPILE_OPTIONS -isystem${CMAKE_CURRENT_BINARY_DIR}/backtrace)
 # Unoptimised, the JSON library compiles in a fraction of the time.
 set_source_files_properties(json.cpp sarif.cpp PROPERTIES COMPILE_OPTIONS -O0)

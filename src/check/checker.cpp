@@ -4,9 +4,9 @@
 #include <algorithm>
 
 #include "check/async/async_checker.hpp"
-#include "check/bounds.hpp"
 #include "check/convergence.hpp"
-#include "check/races.hpp"
+#include "check/remarks.hpp"
+#include "check/stale_tiles.hpp"
 #include "check/undefined.hpp"
 #include "ir/routines.hpp"
 
@@ -18,21 +18,29 @@ using interp::MemoryAccess;
 using ir::Op;
 using ir::Space;
 
-class Checker final : public exec::Observer {
+class BlockChecker final : public Checker {
  public:
-  Checker(const Subject& subject, Reporter& reporter)
-      : subject_(subject),
-        reporter_(reporter),
-        bounds_(subject, reporter),
-        races_(subject, reporter),
-        undefined_(subject.function, reporter),
-        convergence_(subject, reporter) {}
+  BlockChecker(LaunchState& launch, GlobalAccesses& globals, Overlay* overlay)
+      : launch_(launch),
+        subject_(launch.subject),
+        reporter_(launch.reporter),
+        globals_(globals),
+        bounds_(globals.bounds),
+        races_(globals.races),
+        overlay_(overlay),
+        undefined_(subject_.function, reporter_, overlay),
+        convergence_(subject_, reporter_),
+        stale_tiles_(subject_, reporter_),
+        remarks_(subject_, reporter_) {
+    wants_arithmetic = false;
+  }
 
   void block_started(exec::Block& block) override {
     BlockState& state = state_of(block);
     state.races.start(block);
     state.undefined.start(subject_.function, block);
     state.convergence.start(block);
+    state.remarks = {};
     ++resident_blocks_;
   }
 
@@ -52,12 +60,8 @@ class Checker final : public exec::Observer {
       case Op::Load:
       case Op::Store:
       case Op::Atomic: allowed = access(block, step); break;
-      case Op::Fence:
-        block.races.ordering.fence(step.warp.index, step.lanes, step.inst.attribute.as<ir::Access>().scope);
-        break;
-      case Op::Note:
-        if (step.inst.attribute.as<ir::NoteKind>() != ir::NoteKind::Instruction) block.races.track_copies(step);
-        break;
+      case Op::Fence: fence(block, step); break;
+      case Op::Note: take_note(block, step); break;
       case Op::Present: convergence_.check_mask(step); break;
       case Op::Permute: taints.shuffle(step); break;
       case Op::Post:
@@ -65,18 +69,24 @@ class Checker final : public exec::Observer {
         break;
       case Op::Collect: taints.collect(step); break;
       case Op::Suspend: Convergence::note_suspension(block.convergence, step); break;
-      case Op::Routine: note_stop(step); break;
+      case Op::Routine: start_routine(block, step); break;
       case Op::Trap: note_stop(step); [[fallthrough]];
       case Op::Branch:
       case Op::ExitIf: undefined_.require(block.undefined, step, 0, step.lanes, "Branch on it"); break;
       default: break;
     }
     wants_arithmetic |= !taints.is_clean();
+    has_met_undefined |= !taints.is_clean();
     return allowed;
   }
 
   void after(const Step& step) override {
-    if (step.inst.op == Op::Routine) {
+    races_.end_step();
+    if (overlay_ && step.inst.op == Op::Load) {
+      interp::for_each_space(step, [&](const MemoryAccess& access) {
+        if (access.mode.space == Space::Global) overlay_->load(subject_.function, access);
+      });
+    } else if (step.inst.op == Op::Routine) {
       const ir::RoutineId routine = step.inst.attribute.as<ir::RoutineUse>().id;
       if (routine == ir::RoutineId::HeapFree) {
         stop_.reset();
@@ -126,32 +136,19 @@ class Checker final : public exec::Observer {
     ordering.open(barrier, waiting);
   }
 
-  // For an error that has ended the launch.
-  void report_end(const Error& error) {
-    if (error.failure() < Failure::IllegalAddress) return;
-    const bool is_stuck = error.failure() == Failure::Deadlock;
-    if (is_stuck && async_.has_explained_deadlock()) return;
-    const std::optional<Stop> stop = is_stuck ? last_wait_ : stop_;
-    const Kind kind = stop ? stop->kind : error.failure() == Failure::Timeout ? Kind::Deadlock : Kind::Fault;
-    reporter_.add(kind, 0, 0, [&] {
-      Finding finding(kind, is_stuck ? "no thread of the block can go on" : "the kernel was stopped", {}, error.what());
-      if (stop) finding.events.push_back(reporter_.event(stop->what, stop->thread, stop->site));
-      return finding;
-    });
+  bool has_explained_deadlock() const override { return async_.has_explained_deadlock(); }
+
+  std::optional<Stop> stop_for(Failure failure) const override {
+    if (failure != Failure::Deadlock) return stop_;
+    return resident_blocks_ ? last_wait_ : std::nullopt;
   }
 
  private:
-  // A place at which the launch may end.
-  struct Stop {
-    Kind kind;
-    const char* what;
-    Thread thread;
-    uint32_t site;
-  };
   struct BlockState {
     Races::BlockState races;
     Undefined::BlockState undefined;
     Convergence::BlockState convergence;
+    Remarks::BlockState remarks;
   };
 
   BlockState& state_of(const exec::Block& block) {
@@ -175,35 +172,97 @@ class Checker final : public exec::Observer {
     if (routine == ir::RoutineId::HeapFree) note(Kind::InvalidFree, "Free among the lanes led");
   }
 
-  Mask access(BlockState& block, const Step& step) {
-    Mask allowed = step.lanes;
-    undefined_.require(block.undefined, step, 0, step.lanes, "Branch on it");
-    undefined_.require(block.undefined, step, 1, interp::taking_part(step), "Used in an address");
-    interp::for_each_space(step, [&](MemoryAccess& access) {
-      const Space space = access.mode.space;
-      if (access.mode.internal && space != Space::Local) return;
-      if (!access.mode.internal) allowed &= ~bounds_.refuse(access);
-      access.lanes &= allowed;
-      if (space == Space::Const || space == Space::Param) return;
-      BlockState& owner = access.owner == step.warp.block ? block : state_of(*access.owner);
-      undefined_.access(block.undefined, owner.undefined, access);
-      if (space == Space::Local) return;
-      races_.access(block.races, owner.races, access);
-      async_.access(access);
-      Convergence::note_access(block.convergence, access);
-    });
-    return allowed;
+  void start_routine(BlockState& block, const Step& step) {
+    const ir::RoutineId routine = step.inst.attribute.as<ir::RoutineUse>().id;
+    if (routine == ir::RoutineId::Remark) remarks_.take(block.remarks, step);
+    if (routine == ir::RoutineId::Undefined) Undefined::start_register(block.undefined, step);
+    note_stop(step);
   }
 
+  void fence(BlockState& block, const Step& step) {
+    const ir::Scope scope = step.inst.attribute.as<ir::Access>().scope;
+    block.races.ordering.fence(step.warp.index, step.lanes, scope);
+    if (scope == ir::Scope::System && launch_.activity) launch_.activity->may_signal_host();
+  }
+
+  void take_note(BlockState& block, const Step& step) {
+    const auto kind = step.inst.attribute.as<ir::NoteKind>();
+    if (kind == ir::NoteKind::AsyncCommit || kind == ir::NoteKind::AsyncWait) block.races.track_copies(step);
+    if (kind != ir::NoteKind::LocalObject) return;
+    std::memcpy(local_array_.addresses, step.args[1], sizeof local_array_.addresses);
+    local_array_.bytes = *static_cast<const uint32_t*>(step.args[2]);
+  }
+
+  Mask access(BlockState& block, const Step& step) {
+    undefined_.require(block.undefined, step, 0, step.lanes, "Branch on it");
+    undefined_.require(block.undefined, step, 1, interp::taking_part(step), "Used in an address");
+    Mask refused = 0;
+    interp::for_each_space(step, [&](MemoryAccess& access) {
+      const Mask wanted = access.lanes;
+      switch (access.mode.space) {
+        case Space::Local: access_local(block, access); break;
+        case Space::Shared: access_shared(block, access); break;
+        default: access_global(block, access);
+      }
+      refused |= wanted & ~access.lanes;
+    });
+    local_array_.bytes = 0;
+    return step.lanes & ~refused;
+  }
+
+  // These three take the lanes that must not go ahead out of the access.
+  void access_local(BlockState& block, MemoryAccess& access) {
+    if (local_array_.bytes) access.lanes &= ~bounds_.refuse_outside(access, local_array_.addresses, local_array_.bytes);
+    if (!access.mode.internal && access.lanes) access.lanes &= ~bounds_.refuse(access);
+    undefined_.access(block.undefined, block.undefined, access, false);
+  }
+
+  void access_shared(BlockState& block, MemoryAccess& access) {
+    if (access.mode.internal) return;
+    access.lanes &= ~bounds_.refuse(access);
+    BlockState& owner = access.owner == access.step.warp.block ? block : state_of(*access.owner);
+    undefined_.access(block.undefined, owner.undefined, access, false);
+    if (block.convergence.short_barrier && access.op() == Op::Load && &owner == &block)
+      stale_tiles_.check(block.convergence, block.races, access);
+    races_.access(block.races, owner.races, access);
+    async_.access(access);
+    Convergence::note_access(block.convergence, access);
+  }
+
+  void access_global(BlockState& block, MemoryAccess& access) {
+    if (access.mode.internal) return;
+    Strips strips(access);
+    const Bounds::Valid region = globals_.admit(access, strips);
+    if (access.mode.space == Space::Const) globals_.footprint.add(access, strips);
+    if (access.mode.space != Space::Global) return;
+    undefined_.access(block.undefined, block.undefined, access, strips.highest + access.bytes <= region.written_end);
+    async_.access(access);
+    Convergence::note_access(block.convergence, access);
+    if (access.op() != Op::Load) remarks_.note_store(block.remarks, access);
+    if (!overlay_) return globals_.record(block.races, access, strips, region);
+    if (access.op() == Op::Store) overlay_->store(subject_.function, access);
+    if (access.op() != Op::Load) access.lanes = 0;
+  }
+
+  LaunchState& launch_;
   const Subject& subject_;
   Reporter& reporter_;
-  Bounds bounds_;
-  Races races_;
+  GlobalAccesses& globals_;
+  Bounds& bounds_;
+  Races& races_;
+  Overlay* overlay_;
   Undefined undefined_;
   Convergence convergence_;
   AsyncChecker async_{subject_, reporter_, [this](const exec::Block& block) {
                         return BlockView{&state_of(block).races, &state_of(block).undefined};
                       }};
+  StaleTiles stale_tiles_;
+  Remarks remarks_;
+  // The one that the next access is meant for, if it has any bytes.
+  struct {
+    uint32_t addresses[exec::kWarpSize];
+    uint32_t bytes = 0;
+  } local_array_;
   std::unordered_map<const exec::Block*, BlockState> blocks_;
   std::pair<const exec::Block*, BlockState*> current_;
   unsigned resident_blocks_ = 0;
@@ -213,19 +272,8 @@ class Checker final : public exec::Observer {
 
 }  // namespace
 
-void check_launch(const Subject& subject, const std::function<void(exec::Observer&)>& run) {
-  mark_launch();
-  Reporter reporter(subject);
-  Checker checker(subject, reporter);
-  checker.wants_arithmetic = false;
-  try {
-    run(checker);
-  } catch (const Error& error) {
-    checker.report_end(error);
-    reporter.publish_all();
-    throw;
-  }
-  reporter.publish_all();
+std::unique_ptr<Checker> make_checker(LaunchState& launch, GlobalAccesses& globals, Overlay* overlay) {
+  return std::make_unique<BlockChecker>(launch, globals, overlay);
 }
 
 }  // namespace softwarp::check

@@ -21,6 +21,7 @@ void note(std::array<const ir::Inst*, exec::kWarpSize>& last, Mask lanes, const 
 
 void Convergence::BlockState::start(const exec::Block& block) {
   warps.assign(block.warp_count, {});
+  short_barrier = nullptr;
   for (auto& each : arrivals) each.clear();
 }
 
@@ -133,6 +134,7 @@ void Convergence::check_barrier(BlockState& state, const exec::Block& block, uns
              thread_of(block.warps[w], lane), later->site);
     }
     warp.excused = ~block.warps[w].live;
+    if (warp.excused) state.short_barrier = first.barrier;
   }
 }
 

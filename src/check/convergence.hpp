@@ -27,7 +27,8 @@ class Convergence {
     };
     std::vector<WarpState> warps;
     std::array<std::vector<Arrival>, 16> arrivals;
-    const ir::Inst* suspension = nullptr;  // the latest
+    const ir::Inst* suspension = nullptr;     // the latest
+    const ir::Inst* short_barrier = nullptr;  // the latest to open, if some threads had exited
 
     void start(const exec::Block& block);
   };

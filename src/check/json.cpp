@@ -11,6 +11,15 @@ using Json = nlohmann::json;
 
 std::string dump(const Json& json, int indent) { return json.dump(indent, ' ', false, Json::error_handler_t::replace); }
 
+Json json_of(const std::vector<Frame>& stack) {
+  Json frames = Json::array();
+  for (const Frame& frame : stack) {
+    frames.push_back({{"function", frame.function}});
+    if (!frame.file.empty()) frames.back().update({{"file", frame.file}, {"line", frame.line}});
+  }
+  return frames;
+}
+
 }  // namespace
 
 std::string to_json(const Finding& finding) {
@@ -23,9 +32,15 @@ std::string to_json(const Finding& finding) {
                  {"thread", {event.thread.x, event.thread.y, event.thread.z}},
                  {"module", event.module},
                  {"ptx_line", event.ptx_line},
-                 {"instruction", event.instruction}};
+                 {"instruction", event.instruction},
+                 {"stack", json_of(event.stack)}};
+    if (!event.kernel.empty()) each["kernel"] = demangle(event.kernel);
     if (!event.file.empty()) each.update({{"file", event.file}, {"line", event.line}});
     json["events"].push_back(each);
+  }
+  json["host"] = Json::array();
+  for (const HostEvent& event : finding.host) {
+    json["host"].push_back({{"what", event.what}, {"at_fault", event.is_party}, {"stack", json_of(event.stack)}});
   }
   return dump(json, -1);
 }

@@ -8,6 +8,7 @@
 
 #include "support/error.hpp"
 #include "support/names.hpp"
+#include "support/nan_watch.hpp"
 #include "support/text_file.hpp"
 
 namespace softwarp::check {
@@ -28,15 +29,36 @@ bool is_set(const char* name) {
 Options read_options() {
   if (!is_set(kCheckVariable)) return {};
   const std::string path = variable(kSuppressionsVariable);
-  return {true, is_set(kLeaksVariable), variable(kFindingsVariable),
-          path.empty() ? std::vector<Suppression>() : read_suppressions(path)};
+  if (is_set(kNanVariable) && is_set(kFastVariable))
+    fail(Failure::InvalidInput, "--fast looks only for memory errors, so it cannot go with --nan");
+  return {.is_on = true,
+          .is_fast = is_set(kFastVariable),
+          .reports_leaks = is_set(kLeaksVariable),
+          .fails_launch = is_set(kFailLaunchVariable),
+          .findings = variable(kFindingsVariable),
+          .suppressions = path.empty() ? std::vector<Suppression>() : read_suppressions(path)};
 }
 
-bool matches_place(const std::string& pattern, const Event& event) {
+bool matches_place(const std::string& pattern, const std::string& place) {
   for (const std::string& whole : {pattern, "*/" + pattern, pattern + ":*", "*/" + pattern + ":*"}) {
-    if (fnmatch(whole.c_str(), event.place().c_str(), 0) == 0) return true;
+    if (fnmatch(whole.c_str(), place.c_str(), 0) == 0) return true;
   }
   return false;
+}
+
+// Callers don't count, or a file's name would silence all that its kernels and launches lead to.
+bool matches(const std::string& pattern, const Finding& finding) {
+  if (matches_kernel(pattern, finding.symbol)) return true;
+  for (const Event& event : finding.events) {
+    if (matches_place(pattern, event.place()) || matches_kernel(pattern, event.kernel)) return true;
+    if (matches_place(pattern, fmt::format("{}:{}", event.module, event.ptx_line))) return true;
+    for (const Frame& frame : std::span(event.stack).first(event.shown)) {
+      if (matches_place(pattern, frame.place())) return true;
+    }
+  }
+  return std::ranges::any_of(finding.host, [&](const HostEvent& event) {
+    return event.is_party && !event.stack.empty() && matches_place(pattern, event.stack.front().place());
+  });
 }
 
 }  // namespace
@@ -63,10 +85,7 @@ std::vector<Suppression> read_suppressions(const std::string& path) {
 
 bool Options::suppresses(const Finding& finding) const {
   return std::any_of(suppressions.begin(), suppressions.end(), [&](const Suppression& each) {
-    const auto is_there = [&](const Event& event) { return matches_place(each.pattern, event); };
-    return (each.kind == "*" || each.kind == finding.kind) &&
-           (matches_kernel(each.pattern, finding.symbol) ||
-            std::any_of(finding.events.begin(), finding.events.end(), is_there));
+    return (each.kind == "*" || each.kind == finding.kind) && matches(each.pattern, finding);
   });
 }
 

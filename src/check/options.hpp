@@ -10,6 +10,8 @@ namespace softwarp::check {
 constexpr const char* kCheckVariable = "SOFTWARP_CHECK";
 constexpr const char* kFindingsVariable = "SOFTWARP_FINDINGS";
 constexpr const char* kLeaksVariable = "SOFTWARP_LEAKS";
+constexpr const char* kFastVariable = "SOFTWARP_FAST";
+constexpr const char* kFailLaunchVariable = "SOFTWARP_FAIL_LAUNCH";
 constexpr const char* kSuppressionsVariable = "SOFTWARP_SUPPRESSIONS";
 
 struct Suppression {
@@ -22,10 +24,13 @@ std::vector<Suppression> read_suppressions(const std::string& path);
 
 struct Options {
   bool is_on = false;
+  bool is_fast = false;  // memory errors alone
   bool reports_leaks = false;
+  bool fails_launch = false;
   std::string findings;  // a folder
   std::vector<Suppression> suppressions;
 
+  bool is_thorough() const { return is_on && !is_fast; }
   bool suppresses(const Finding& finding) const;
 };
 

@@ -23,18 +23,21 @@ void Ordering::Knowledge::join(const Knowledge& other) {
   fenced.wide.join(other.fenced.wide);
 }
 
-void Ordering::start(const exec::Block& block) {
-  first_warp_ = uint32_t(number_of(block) * exec::kMaxWarps);
+void Ordering::start(const exec::Block& block) { start(number_of(block), block.launch->block.volume()); }
+
+void Ordering::start(uint64_t block, unsigned threads) {
+  first_warp_ = uint32_t(block * exec::kMaxWarps);
   now_ = 1;
   floor_ = 0;
   common_ = {};
   barriers_ = {};
-  warps_.resize(block.warp_count);
-  for (unsigned w = 0; w < block.warp_count; ++w) {
+  warps_.resize((threads + exec::kWarpSize - 1) / exec::kWarpSize);
+  for (unsigned w = 0; w < warps_.size(); ++w) {
     forget(warps_[w]);
-    warps_[w].threads = block.warps[w].live;
+    warps_[w].threads = exec::kAllLanes;
     warps_[w].floor = 0;
   }
+  warps_.back().threads >>= -threads % exec::kWarpSize;
 }
 
 void Ordering::forget(WarpState& warp) {

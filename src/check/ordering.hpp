@@ -27,6 +27,9 @@ struct Stamp {
   uint32_t block() const { return warp / exec::kMaxWarps; }
 };
 
+// 0 within a warp, 1 within a block, and 2 between blocks.
+inline unsigned distance(const Stamp& a, const Stamp& b) { return (a.warp != b.warp) + (a.block() != b.block()); }
+
 // What a write gives to those who read it: within the writer's block, and anywhere.
 struct Release {
   Clock narrow;
@@ -38,6 +41,7 @@ struct Release {
 class Ordering {
  public:
   void start(const exec::Block& block);
+  void start(uint64_t block, unsigned threads);
 
   Mask threads(unsigned warp) const { return warps_[warp].threads; }
   Stamp stamp(unsigned warp, Mask lanes, uint32_t site) const { return {first_warp_ + warp, lanes, now_, site}; }

@@ -2,8 +2,8 @@
 
 #include <utility>
 
+#include "check/launch_state.hpp"
 #include "check/stored_byte.hpp"
-#include "ir/cfg.hpp"
 
 namespace softwarp::check {
 namespace {
@@ -29,26 +29,27 @@ unsigned scoped_planes(Plane plane) {
   return plane == kStrongWrite ? both(kStrongWrite) | both(kStrongRead) : plane == kStrongRead ? both(kStrongWrite) : 0;
 }
 
-unsigned distance(const Stamp& a, const Stamp& b) { return (a.warp != b.warp) + (a.block() != b.block()); }
-
 }  // namespace
 
 // An access on its way through the shadow.
 struct Races::Visit {
   BlockState& block;
+  Shadow& shared;
   const MemoryAccess& access;
-  Shadow& shadow;
-  Signals& signals;
+  Signals* signals;  // null if nothing can observe them
   unsigned warp;
   Plane plane;
   bool observes;  // a strong access whose result is used
   Stamp stamp;
+  ShadowPage* global_page = nullptr;  // whose lock is held
+
+  ShadowPage& page_at(uint64_t address) const { return global_page ? *global_page : shared.page(address); }
 
   // As on a GPU, atomics and volatile loads need no fence after them to see what was released; ld.relaxed does.
   void acquire(Mask lanes, uint64_t address) const {
-    for (uint64_t word = address / 4; !signals.empty() && word * 4 < address + access.bytes; ++word) {
-      const auto found = signals.find(word);
-      if (found == signals.end()) continue;
+    for (uint64_t word = address / 4; !signals->empty() && word * 4 < address + access.bytes; ++word) {
+      const auto found = signals->find(word);
+      if (found == signals->end()) continue;
       const bool is_deferred = access.op() == Op::Load && access.mode.order == Order::Relaxed;
       const auto learn = is_deferred ? &Ordering::acquire_at_next_fence : &Ordering::acquire;
       if (!stamp.is_narrow) (block.ordering.*learn)(warp, lanes, found->second.release.wide);
@@ -60,7 +61,7 @@ struct Races::Visit {
     Release release = block.ordering.fenced(warp, lanes);
     if (access.mode.order >= Order::Release) release.wide = release.narrow = block.ordering.snapshot(warp, lanes);
     for (uint64_t word = address / 4; release.narrow && word * 4 < address + access.bytes; ++word) {
-      Signal& signal = signals[word];
+      Signal& signal = (*signals)[word];
       if (std::exchange(signal.block, stamp.block()) != stamp.block()) signal.release.narrow = {};
       signal.release.narrow.join(release.narrow);
       const bool is_private = access.is_shared() && access.owner->cluster->blocks().size() == 1;
@@ -97,7 +98,7 @@ struct Races::Visit {
   // as long as they do, and stay in one page. It returns the rest.
   Mask pass_harmless(Mask left) const {
     const uint64_t start = access.addresses[std::countr_zero(left)] / ShadowPage::kBytes * ShadowPage::kBytes;
-    ShadowPage& page = shadow.page(start);
+    ShadowPage& page = page_at(start);
     page.fit(access.bytes);
     if (page.planes() >> kStrongWrite || access.bytes != 1U << page.shift()) return left;
     const unsigned shift = page.shift();
@@ -116,32 +117,37 @@ struct Races::Visit {
       const unsigned cell = offset >> shift;
       if (!is_harmless(writes[cell])) break;
       if (plane == kWrite && !(is_harmless(reads[0][cell]) && is_harmless(reads[1][cell]))) break;
-      plane == kWrite || !own[cell].lanes ? void(own[cell] = now) : remember(page, cell, now);
+      if (plane == kWrite || !own[cell].lanes) {
+        own[cell] = now;
+      } else {
+        remember(page, cell, now);
+      }
     }
     return left;
   }
 };
 
-Races::Races(const Subject& subject, Reporter& reporter) : subject_(subject), reporter_(reporter) {}
+Races::Races(LaunchState& launch)
+    : subject_(launch.subject),
+      reporter_(launch.reporter),
+      survey_(launch.survey),
+      shared_(launch.races),
+      global_(shared_.shadow) {}
 
-void Races::access(BlockState& block, BlockState& owner, const MemoryAccess& access) {
+inline Races::Visit Races::start_visit(BlockState& block, BlockState& owner, const MemoryAccess& access) {
   const bool is_strong = access.mode.order != Order::Weak;
   const bool is_load = access.op() == Op::Load;
   const bool is_atomic = access.op() == Op::Atomic;
-  if (is_atomic && is_used_.empty()) {
-    is_used_.resize(subject_.function.value_count());
-    for (const ir::Block& each : subject_.function.blocks) ir::for_each_use(each, [&](auto v) { is_used_[v] = true; });
-  }
   const unsigned warp = access.step.warp.index;
-  Visit visit{
-      block,
-      access,
-      access.is_shared() ? owner.shared : global_,
-      access.is_shared() ? owner.signals : signals_,
-      warp,
-      is_strong ? (is_load ? kStrongRead : kStrongWrite) : (is_load ? kRead : kWrite),
-      is_atomic ? is_used_[access.step.inst.result()] || access.mode.order != Order::Relaxed : is_strong && is_load,
-      block.ordering.stamp(warp, 0, access.site())};
+  Signals* const global_signals = shared_.has_observers ? &shared_.signals : nullptr;
+  Visit visit{block,
+              owner.shared,
+              access,
+              access.is_shared() ? &owner.signals : global_signals,
+              warp,
+              is_strong ? (is_load ? kStrongRead : kStrongWrite) : (is_load ? kRead : kWrite),
+              is_strong && survey_.observes(access.step.inst),
+              block.ordering.stamp(warp, 0, access.site())};
   visit.stamp.is_atomic = is_atomic;
   visit.stamp.is_swap = access.mode.atomic == ir::AtomicOp::Cas;
   visit.stamp.is_narrow = is_strong && access.mode.scope == ir::Scope::Block && !access.is_shared();
@@ -153,19 +159,65 @@ void Races::access(BlockState& block, BlockState& owner, const MemoryAccess& acc
           {uint32_t(access.addresses[lane]), uint8_t(access.bytes), uint8_t(lane), copies.committed[lane]});
     }
   }
+  return visit;
+}
 
-  for (Mask left = access.lanes; left && (is_strong || (left = visit.pass_harmless(left)));) {
-    const uint64_t address = access.addresses[std::countr_zero(left)];
+void Races::access(BlockState& block, BlockState& owner, const MemoryAccess& access) {
+  visit_lanes(start_visit(block, owner, access), access.lanes);
+}
+
+void Races::access(BlockState& block, const MemoryAccess& access, const Strips& strips) {
+  Visit visit = start_visit(block, block, access);
+  const exec::Block& running = *access.step.warp.block;
+  const bool is_weak = visit.plane < kStrongWrite;
+  if (!is_weak && shared_.has_observers && shared_.has_workers && !holds_strong_lock_) {
+    shared_.strong_lock.lock(running);
+    holds_strong_lock_ = true;
+  }
+  for (Strip rest : strips) {
+    while (rest.count) {
+      const unsigned room = ShadowPage::kBytes - rest.address % ShadowPage::kBytes;
+      const Strip strip = rest.take(rest.extent() <= room ? rest.count : (room - 1) / rest.stride + 1);
+      GlobalPage& page = global_.page(strip.address);
+      if (shared_.has_workers) page.lock.lock(running);
+      if (!is_weak || !page.keep(strip, visit.plane == kWrite, visit.stamp, block.ordering, visit.warp)) {
+        visit.global_page = &page.cells();
+        visit_lanes(visit, strip.lanes());
+      }
+      if (shared_.has_workers && visit.plane == kWrite) write_through(access, strip);
+      page.lock.unlock();
+    }
+  }
+}
+
+// Another worker that finds this store's stamp must find its value too, to tell whether its own is the same.
+void Races::write_through(const MemoryAccess& access, const Strip& strip) const {
+  const unsigned size = access.mode.bytes;
+  for (size_t element = 0; element * size < access.bytes; ++element) {
+    const unsigned held = ir::width(subject_.function.type(access.step.inst.args[2 + element])) / 8;
+    const auto* from = static_cast<const std::byte*>(access.step.args[2 + element]) + size_t{strip.first_lane} * held;
+    auto* to = reinterpret_cast<std::byte*>(strip.address) + element * size;
+    const bool is_dense = held == size && strip.stride == size;
+    if (is_dense) std::memcpy(to, from, strip.extent());
+    for (size_t i = 0; !is_dense && i < strip.count; ++i) std::memcpy(to + i * strip.stride, from + i * held, size);
+  }
+}
+
+void Races::visit_lanes(const Visit& visit, Mask left) {
+  while (left) {
+    if (visit.plane < kStrongWrite) left = visit.pass_harmless(left);
+    if (!left) return;
+    const uint64_t address = visit.access.addresses[std::countr_zero(left)];
     const Mask lanes = visit.next_group(left);
     left ^= lanes;
-    if (visit.observes) visit.acquire(lanes, address);
+    if (visit.observes && visit.signals) visit.acquire(lanes, address);
     visit_cells(visit, lanes, address);
-    if (visit.plane == kStrongWrite) visit.release(lanes, address);
+    if (visit.plane == kStrongWrite && visit.signals) visit.release(lanes, address);
   }
 }
 
 inline void Races::visit_cells(const Visit& visit, Mask lanes, uint64_t address) {
-  ShadowPage& page = visit.shadow.page(address);
+  ShadowPage& page = visit.page_at(address);
   page.fit(visit.access.bytes);
   page.has_narrow |= visit.stamp.is_narrow;
   const unsigned conflicts = conflicting_planes(visit.plane) | (page.has_narrow ? scoped_planes(visit.plane) : 0);
@@ -245,16 +297,16 @@ void Races::report(const Visit& visit, unsigned lane, uint64_t address, unsigned
     const bool was_read = plane == kRead || plane == kRead + 1 || plane >= kStrongRead;
     const char* what = is_copy ? "cp.async" : earlier.is_atomic ? "atomic update" : was_read ? "read" : "write";
     const Thread other{earlier.block(), earlier.warp % exec::kMaxWarps * exec::kWarpSize + std::countr_zero(others)};
-    std::string note = reporter_.locate(access.mode.space, address, 1);
-    if (visit.plane >= kStrongWrite && plane >= kStrongWrite) note += " The scope of one access is only its block.";
-    return Finding(
+    const bool is_scoped = visit.plane >= kStrongWrite && plane >= kStrongWrite;
+    Finding finding(
         Kind::Race,
         fmt::format("data race in {} memory {}", name_of(access.mode.space),
                     is_copy ? "with a copy that was not waited for"
                             : fmt::format("between {}", kParties[distance(earlier, visit.stamp)])),
         {reporter_.event(describe_access(access.op(), access.bytes), thread_of(access.step.warp, lane), access.site()),
          reporter_.event(fmt::format("Unordered {}", what), other, earlier.site)},
-        note);
+        is_scoped ? "The scope of one access is only its block." : "");
+    return reporter_.about(access.mode.space, address, 1, std::move(finding));
   });
 }
 

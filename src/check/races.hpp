@@ -3,13 +3,16 @@
 #include <unordered_map>
 #include <vector>
 
+#include "check/global_shadow.hpp"
 #include "check/reporter.hpp"
-#include "check/shadow.hpp"
 #include "interp/memory_access.hpp"
 
 namespace softwarp::check {
 
-// Finds conflicting accesses of which neither happens before the other.
+struct LaunchState;
+struct Survey;
+
+// Finds conflicting accesses of which neither happens before the other. Each worker has one.
 class Races {
  public:
   // What the strong writes to a word have released.
@@ -42,14 +45,33 @@ class Races {
     void land_copies(unsigned warp, Mask lanes, int64_t spared_groups);
   };
 
-  Races(const Subject& subject, Reporter& reporter);
+  // Among the workers of a launch.
+  struct Shared {
+    GlobalShadow shadow;
+    Signals signals;
+    SpinLock strong_lock;
+    bool has_observers = false;  // of global memory
+    bool has_workers = false;    // more than one
+  };
 
-  // In shared or global memory, and in bounds. Shared memory is the owner's.
+  explicit Races(LaunchState& launch);
+
+  // In the owner's shared memory, and in bounds.
   void access(BlockState& block, BlockState& owner, const interp::MemoryAccess& access);
+  // In global memory, and in bounds.
+  void access(BlockState& block, const interp::MemoryAccess& access, const Strips& strips);
+  // Call when an instruction has run. Strong accesses run one at a time, so that each learns of all that it may read.
+  void end_step() {
+    if (holds_strong_lock_) shared_.strong_lock.unlock();
+    holds_strong_lock_ = false;
+  }
 
  private:
   struct Visit;
 
+  Visit start_visit(BlockState& block, BlockState& owner, const interp::MemoryAccess& access);
+  void visit_lanes(const Visit& visit, Mask left);
+  void write_through(const interp::MemoryAccess& access, const Strip& strip) const;
   void visit_cells(const Visit& visit, Mask lanes, uint64_t address);
   bool check_write(const Visit& visit, Stamp& last, unsigned lane, uint64_t address, unsigned bytes);
   void check(const Visit& visit, Mask lanes, uint64_t address, unsigned plane, const Stamp& earlier);
@@ -57,9 +79,10 @@ class Races {
 
   const Subject& subject_;
   Reporter& reporter_;
-  Shadow global_;
-  Signals signals_;
-  std::vector<bool> is_used_;  // for each value; filled at the first atomic
+  const Survey& survey_;
+  Shared& shared_;
+  GlobalShadow::Cursor global_;
+  bool holds_strong_lock_ = false;
 };
 
 }  // namespace softwarp::check

@@ -2,16 +2,17 @@
 
 #include <fmt/core.h>
 
-#include "check/finding.hpp"
 #include "support/plural.hpp"
 
 namespace softwarp::check {
 
 std::string describe_place(const std::optional<Region>& nearest, uint64_t start, uint64_t size) {
   if (!nearest) return fmt::format("The address, {:#x}, is near no allocation.", start);
-  const auto& [address, bytes, name, is_freed] = *nearest;
+  const uint64_t address = nearest->address;
+  const uint64_t bytes = nearest->bytes;
   const auto offset = int64_t(start - address);
-  const std::string whole = fmt::format("the {}{}-byte {} at {:#x}", is_freed ? "freed " : "", bytes, name, address);
+  const std::string whole =
+      fmt::format("the {}{}-byte {} at {:#x}", nearest->is_freed ? "freed " : "", bytes, nearest->name, address);
   if (offset < 0) return fmt::format("The address is {} before {}.", count_of(-offset, "byte"), whole);
   if (uint64_t(offset) >= bytes)
     return fmt::format("The address is {} after {}.", count_of(offset - bytes, "byte"), whole);

@@ -5,6 +5,8 @@
 #include <optional>
 #include <string>
 
+#include "check/host_stack.hpp"
+
 namespace softwarp::check {
 
 // An allocation or a variable.
@@ -13,6 +15,11 @@ struct Region {
   uint64_t bytes = 0;
   std::string name;  // such as "device allocation" or "shared variable tile"
   bool is_freed = false;
+  bool is_host_visible = false;  // pinned or managed
+  bool owns_pages = false;       // nothing else lies in its last page
+  bool is_transient = false;     // kernels or the device itself allocate it, in no stream's order
+  HostCall allocation;
+  HostCall release;
 
   bool holds(uint64_t start, uint64_t size) const {
     return start - address < bytes && size <= bytes - (start - address);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "support/demangle.hpp"
+#include "support/names.hpp"
 #include "support/plural.hpp"
 
 namespace softwarp::check {
@@ -16,11 +16,6 @@ std::optional<Region> nearest_among(std::span<const Region> regions, uint64_t ad
 }
 
 }  // namespace
-
-uint64_t number_of(const exec::Block& block) {
-  const exec::Dim3 grid = block.launch->grid;
-  return (uint64_t{block.index.z} * grid.y + block.index.y) * grid.x + block.index.x;
-}
 
 std::string describe_access(ir::Op op, unsigned bytes) {
   const char* verb = op == ir::Op::Load ? "Read" : op == ir::Op::Store ? "Write" : "Atomic update";
@@ -52,30 +47,47 @@ size_t Reporter::keep(Finding finding) {
   return entry->second;
 }
 
-void Reporter::publish_all() const {
+bool Reporter::publish_all() const {
   // A read that races with a write finds nothing there only in some orders, and the race is the thing to mend.
   std::set<std::string> racing;
   for (const Finding& finding : findings_) {
-    if (finding.is(Kind::Race)) racing.insert({finding.events[0].place(), finding.events[1].place()});
+    if (!finding.is(Kind::Race)) continue;
+    for (const Event& event : finding.events) racing.insert(event.place());
   }
-  for (const Finding& finding : findings_) {
-    if (!finding.is(Kind::Uninitialized) || !racing.contains(finding.events[0].place())) publish(finding);
+  bool has_published = false;
+  for (Finding finding : findings_) {
+    if (finding.is(Kind::Uninitialized) && racing.contains(finding.events[0].place())) continue;
+    finding.add_call("Launched", CallScope::current(), false);
+    has_published |= publish(std::move(finding));
   }
+  return has_published;
+}
+
+Event event_at(const ir::Unit& unit, exec::Dim3 grid, exec::Dim3 block, Thread thread, uint32_t site) {
+  const ir::Site& at = unit.sites[site];
+  const std::vector<std::string>& strings = unit.strings;
+  Event event{.block = {uint32_t(thread.block % grid.x), uint32_t(thread.block / grid.x % grid.y),
+                        uint32_t(thread.block / grid.x / grid.y)},
+              .thread = exec::thread_index(block, thread.index),
+              .file = strings[at.source_file],
+              .line = at.source_line,
+              .module = strings[at.module],
+              .ptx_line = at.ptx_line,
+              .instruction = strings[at.opcode]};
+  const std::vector<ir::SourceFrame> trace = unit.trace(at);
+  const auto is_shown = [&](const auto& frame) { return frame.file == at.source_file && frame.line == at.source_line; };
+  if (const auto shown = std::ranges::find_if(trace, is_shown); shown != trace.end())
+    event.shown = shown - trace.begin();
+  for (const ir::SourceFrame& frame : trace) {
+    event.stack.push_back({short_name(strings[frame.function]), frame.line ? strings[frame.file] : "", frame.line});
+  }
+  return event;
 }
 
 Event Reporter::event(std::string what, Thread thread, uint32_t site) const {
-  const exec::Dim3 grid = subject_.launch.grid;
-  const ir::Site& at = subject_.unit.sites[site];
-  const std::vector<std::string>& strings = subject_.unit.strings;
-  return {std::move(what),
-          {uint32_t(thread.block % grid.x), uint32_t(thread.block / grid.x % grid.y),
-           uint32_t(thread.block / grid.x / grid.y)},
-          exec::thread_index(subject_.launch.block, thread.index),
-          strings[at.source_file],
-          at.source_line,
-          strings[at.module],
-          at.ptx_line,
-          strings[at.opcode]};
+  Event event = event_at(subject_.unit, subject_.launch.grid, subject_.launch.block, thread, site);
+  event.what = std::move(what);
+  return event;
 }
 
 std::optional<Region> Reporter::nearest(ir::Space space, uint64_t address) const {
@@ -99,6 +111,13 @@ std::optional<Region> Reporter::nearest(ir::Space space, uint64_t address) const
 
 std::string Reporter::locate(ir::Space space, uint64_t address, uint64_t bytes) const {
   return describe_place(nearest(space, address), address, bytes);
+}
+
+Finding Reporter::about(ir::Space space, uint64_t address, uint64_t bytes, Finding finding) const {
+  const std::optional<Region> region = nearest(space, address);
+  finding.note = describe_place(region, address, bytes) + (finding.note.empty() ? "" : " ") + finding.note;
+  finding.add_history(region);
+  return finding;
 }
 
 }  // namespace softwarp::check

@@ -53,7 +53,12 @@ std::string to_sarif(const Findings& findings) {
   for (const Json& finding : all["findings"]) {
     Json result = {{"ruleId", finding["kind"]}, {"level", "error"}, {"occurrenceCount", finding["count"]}};
     result["message"]["text"] = escaped(finding["text"]);
-    for (const Json& event : finding["events"]) {
+    Json events = finding["events"];
+    for (const Json& call : finding.value("host", Json::array())) {
+      if (call["stack"].empty() || !call["stack"][0].contains("file") || !call["at_fault"]) continue;
+      events.emplace_back(call["stack"][0])["what"] = call["what"];
+    }
+    for (const Json& event : events) {
       result[result.contains("locations") ? "relatedLocations" : "locations"].push_back(sarif_location(event));
     }
     run["results"].push_back(result);

@@ -10,13 +10,14 @@
 
 namespace softwarp::check {
 
-// The load, or the shuffle from an absent lane, that gave an undefined value.
+// The load, the shuffle from an absent lane, or the first use of a register, that gave an undefined value.
 struct Origin {
   uint64_t address = 0;  // or the absent lane
   uint32_t site = 0;
   uint16_t thread = 0;
-  uint8_t bytes = 0;  // none for a shuffle
+  uint8_t bytes = 0;  // of a load
   ir::Space space{};
+  bool is_register = false;
 };
 
 struct Taint {

@@ -50,16 +50,47 @@ void Undefined::BlockState::start(const ir::Function& function, const exec::Bloc
   warps.assign(block.warp_count, WarpTaints(function));
   shared.emplace(block.shared, block.shared_bytes);
   stored.clear();
+  local.assign(size_t{block.warp_count} * function.frame_bytes, 0);
+  for (unsigned w = 0; w < block.warp_count; ++w) {
+    std::memset(block.warps[w].local, kUnwrittenByte, size_t{(function.frame_bytes + 3) / 4} * 4 * exec::kWarpSize);
+  }
 }
 
 WrittenBytes* Undefined::written_bytes(const MemoryAccess& access, uint64_t address) {
   if (access.is_shared()) return &*owner_->shared;
-  if (access.mode.space != Space::Global) return nullptr;
-  for (const auto& each : recent_) {
-    if (each && each->holds(address)) return each.get();
+  return access.mode.space == Space::Global ? written_.find(address) : nullptr;
+}
+
+void Undefined::start_register(BlockState& block, const exec::Step& step) {
+  for (const unsigned lane : LanesOf(step.lanes)) {
+    const auto thread = uint16_t(step.warp.index * exec::kWarpSize + lane);
+    block.warps[step.warp.index].set(step.inst.result(), lane,
+                                     {UINT64_MAX, {.site = step.inst.site, .thread = thread, .is_register = true}});
   }
-  auto found = written_bytes_at(address);
-  return found ? (recent_[next_++ % recent_.size()] = std::move(found)).get() : nullptr;
+}
+
+void Undefined::access_local(BlockState& block, const MemoryAccess& access, Mask tainted) {
+  const uint32_t frame = function_.frame_bytes;
+  Mask* const written = block.local.data() + size_t{access.step.warp.index} * frame;
+  for (Mask left = access.lanes; left;) {
+    const uint64_t address = access.addresses[std::countr_zero(left)];
+    Mask lanes = 0;
+    for (; left && access.addresses[std::countr_zero(left)] == address; left &= left - 1) lanes |= left & -left;
+    // The stack beyond the frame is not tracked.
+    const unsigned bytes = address + access.bytes <= frame ? access.bytes : 0;
+    Mask lacking = 0;
+    for (unsigned byte = 0; byte < bytes; ++byte) {
+      lacking |= lanes & ~written[address + byte];
+      if (access.op() != Op::Load) written[address + byte] |= lanes;
+    }
+    const Mask concerned = access.op() == Op::Load ? lacking : tainted & lanes;
+    for (const unsigned lane : LanesOf(block.stored.empty() ? concerned : lanes)) {
+      uint32_t unwritten = 0;
+      for (unsigned byte = 0; byte < bytes; ++byte) unwritten |= (~written[address + byte] >> lane & 1) << byte;
+      if (access.op() == Op::Load) load(block, access, lane, unwritten);
+      if (access.op() == Op::Store) store(block, access, lane);
+    }
+  }
 }
 
 // Deals with the usual accesses for the whole warp at once: loads from among written bytes, and dense stores.
@@ -78,15 +109,17 @@ bool Undefined::settle_at_once(const MemoryAccess& access) {
   return access.op() == Op::Load && access.lies_in(first, written->written_from(start, kReach));
 }
 
-void Undefined::access(BlockState& block, BlockState& owner, const MemoryAccess& access) {
+void Undefined::access(BlockState& block, BlockState& owner, const MemoryAccess& access, bool is_written) {
   owner_ = &owner;
   const bool is_global = access.mode.space == Space::Global;
-  const bool has_stored = !owner_->stored.empty() && (access.is_shared() || access.mode.space == Space::Local);
+  const bool has_stored = !owner.stored.empty() && access.is_shared();
   Mask tainted = 0;
   for (const ir::Value value : std::span(access.step.inst.args).subspan(2)) {
     tainted |= block.warps[access.step.warp.index].lanes(value);
   }
-  if (!tainted && !has_stored && access.lanes && settle_at_once(access)) return;
+  if (access.mode.space == Space::Local) return access_local(block, access, tainted);
+  Overlay* const overlay = is_global ? overlay_ : nullptr;
+  if (!tainted && !has_stored && !overlay && access.lanes && (is_written || settle_at_once(access))) return;
   WrittenBytes* written = nullptr;
   uint64_t untracked_page = UINT64_MAX;  // allocations start on such pages, at least outside the heap
   for (const unsigned lane : LanesOf(access.lanes)) {
@@ -98,6 +131,7 @@ void Undefined::access(BlockState& block, BlockState& owner, const MemoryAccess&
     uint32_t undefined = 0;
     if (access.op() != Op::Store) {
       undefined = written ? written->unwritten(address, access.bytes) : 0;
+      if (overlay) undefined = overlay->unwritten(address, access.bytes, undefined);
       if (undefined || has_stored) load(block, access, lane, undefined);
       if (access.op() == Op::Load) continue;
     }
@@ -110,7 +144,11 @@ void Undefined::access(BlockState& block, BlockState& owner, const MemoryAccess&
       }
     }
     undefined = tainted >> lane & 1 || (has_stored && access.op() == Op::Store) ? store(block, access, lane) : 0;
-    if (written) written->write(address, access.bytes, undefined);
+    if (overlay) {
+      overlay->mark(address, access.bytes, written ? undefined : 0);
+    } else if (written) {
+      written->write(address, access.bytes, undefined);
+    }
   }
 }
 
@@ -145,7 +183,11 @@ uint32_t Undefined::store(BlockState& block, const MemoryAccess& access, unsigne
       undefined |= uint32_t{bits != 0} << byte;
       if (access.mode.space == Space::Global) continue;
       const uint64_t key = key_of(access, lane, element * size + byte);
-      bits ? void(owner_->stored[key] = {bits, taint.origin}) : void(owner_->stored.erase(key));
+      if (bits) {
+        owner_->stored[key] = {bits, taint.origin};
+      } else {
+        owner_->stored.erase(key);
+      }
     }
     if (element == 0) starts_defined = !(undefined & 1);
     if (access.mode.space != Space::Global || !undefined) continue;
@@ -167,16 +209,21 @@ void Undefined::require(const BlockState& block, const exec::Step& step, size_t 
 }
 
 void Undefined::report(const exec::Step& step, unsigned lane, const Origin& origin, const char* use) {
-  const Kind kind = origin.bytes ? Kind::Uninitialized : Kind::WrongMask;
+  const Kind kind = origin.bytes || origin.is_register ? Kind::Uninitialized : Kind::WrongMask;
   reporter_.add(kind, origin.site, 0, [&] {
     const Thread user = thread_of(step.warp, lane);
-    const std::string what =
-        origin.bytes ? describe_access(Op::Load, origin.bytes) : fmt::format("Read of lane {}", origin.address);
-    std::vector events{reporter_.event(what, {user.block, origin.thread}, origin.site),
-                       reporter_.event(use, user, step.inst.site)};
-    if (!origin.bytes) return Finding(kind, "use of a value shuffled from a lane that takes no part", events);
-    return Finding(kind, fmt::format("use of {} memory that nothing wrote", name_of(origin.space)), events,
-                   reporter_.locate(origin.space, origin.address, 1));
+    const auto make = [&](std::string message, std::string what) {
+      return Finding(kind, std::move(message),
+                     {reporter_.event(std::move(what), {user.block, origin.thread}, origin.site),
+                      reporter_.event(use, user, step.inst.site)});
+    };
+    if (origin.is_register) return make("use of a variable that nothing wrote", "Arithmetic on it");
+    if (!origin.bytes)
+      return make("use of a value shuffled from a lane that takes no part",
+                  fmt::format("Read of lane {}", origin.address));
+    return reporter_.about(origin.space, origin.address, 1,
+                           make(fmt::format("use of {} memory that nothing wrote", name_of(origin.space)),
+                                describe_access(Op::Load, origin.bytes)));
   });
 }
 

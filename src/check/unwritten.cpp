@@ -33,7 +33,7 @@ WrittenBytes::WrittenBytes(std::byte* start, uint64_t bytes)
 
 uint32_t WrittenBytes::with_pattern(uint64_t offset, unsigned bytes, uint32_t missing) const {
   for (uint64_t at = offset / 4 * 4; at < std::min((offset + bytes + 3) / 4 * 4, bytes_); ++at) {
-    if (bits_[at / 32] >> at % 32 & 1 || start_[at] == std::byte{kUnwrittenByte}) continue;
+    if (word(at) >> at % 32 & 1 || start_[at] == std::byte{kUnwrittenByte}) continue;
     missing &= ~(0xfU << (at % 32 / 4 * 4) >> offset % 32);
   }
   return missing;
@@ -43,9 +43,25 @@ uint64_t WrittenBytes::written_from(uint64_t at, uint64_t most) const {
   const uint64_t start = at - address();
   uint64_t end = start;
   // No bit past the last byte is set.
-  do end += std::countr_one(bits_[end / 32] >> end % 32);
-  while (end % 32 == 0 && end - start < most && bits_[end / 32] & 1);
+  do end += std::countr_one(word(end) >> end % 32);
+  while (end % 32 == 0 && end - start < most && word(end) & 1);
   return std::min(end - start, most);
+}
+
+std::optional<uint64_t> WrittenBytes::first_unwritten(uint64_t at, uint64_t bytes) const {
+  const uint64_t end = std::min(at + bytes, address() + bytes_);
+  for (; at < end; ++at) {
+    at += written_from(at, end - at);
+    if (at < end && unwritten(at, 1)) return at;
+  }
+  return std::nullopt;
+}
+
+uint64_t WrittenBytes::written_end() {
+  const uint64_t known = written_prefix_;
+  const uint64_t prefix = known + written_from(address() + known, bytes_ - known);
+  if (prefix != known) written_prefix_ = prefix;
+  return address() + prefix;
 }
 
 void WrittenBytes::write_range(uint64_t at, uint64_t bytes) {
@@ -72,6 +88,23 @@ std::shared_ptr<WrittenBytes> written_bytes_at(uint64_t address) {
   const std::lock_guard lock(tracked().mutex);
   auto found = tracked().by_address.upper_bound(address);
   return found != tracked().by_address.begin() && (--found)->second->holds(address) ? found->second : nullptr;
+}
+
+uint64_t written_end(const Region& region) {
+  const uint64_t end = region.address + region.bytes;
+  const auto written = written_bytes_at(region.address);
+  if (!written) return end;
+  const uint64_t from = std::clamp(written->written_end(), region.address, end);
+  // A pool's piece may be whole though one before it is not.
+  return from == region.address ? from + written->written_from(from, region.bytes) : from;
+}
+
+WrittenBytes* WrittenCache::find(uint64_t address) {
+  for (const auto& each : recent_) {
+    if (each && each->holds(address)) return each.get();
+  }
+  auto found = written_bytes_at(address);
+  return found ? (recent_[next_++ % recent_.size()] = std::move(found)).get() : nullptr;
 }
 
 void note_transfer(uint64_t to, uint64_t from, uint64_t bytes) {

@@ -100,11 +100,15 @@ void enter_softwarp_environment() {
   // Line information makes ptxas keep the PTX inside a cubin. CMake takes its default runtime from how nvcc links, so
   // these flags reach a project that has a toolchain file of its own too.
   add_to_list("NVCC_APPEND_FLAGS", "-cudart shared -lineinfo", ' ', Place::Last);
+  // Line tables for the host, so that findings can name a launch's line. A later -g still gives all.
+  add_to_list("NVCC_PREPEND_FLAGS", "-Xcompiler -g1", ' ', Place::First);
   if (variable("CMAKE_TOOLCHAIN_FILE").empty()) {
     setenv("CMAKE_TOOLCHAIN_FILE", (real_folder / "shared-runtime.cmake").c_str(), 1);
   }
   // PyCUDA's cache knows only of its own flags, and would give back a cubin without PTX.
   add_to_list("PYCUDA_DEFAULT_NVCC_FLAGS", "-lineinfo", ' ', Place::Last);
+  // Allocators describe their pools to this tool, unless the user has another.
+  if (variable("SOFTWARP_CHECK") == "1") setenv("NVTX_INJECTION64_PATH", (folder / "libsoftwarp_nvtx.so").c_str(), 0);
   setenv("TRITON_LIBCUDA_PATH", folder.c_str(), 1);
   unsetenv("TRITON_DISABLE_LINE_INFO");
   // Its sitecustomize hooks the Python clients that have no such switch.

@@ -1,5 +1,7 @@
 #include "cli/watch.hpp"
 
+#include <poll.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -25,7 +27,8 @@ int run_watched(const std::vector<std::string>& command, const char* variable, J
   for (const int number : {SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT}) sigaddset(&awaited, number);
   std::signal(SIGCHLD, SIG_DFL);
   sigprocmask(SIG_BLOCK, &awaited, &before);
-  const pid_t child = fork();
+  const int signals = signalfd(-1, &awaited, SFD_CLOEXEC | SFD_NONBLOCK);
+  const pid_t child = signals < 0 ? -1 : fork();
   if (child < 0) fail(Failure::InvalidInput, "cannot start '{}': {}", command[0], std::strerror(errno));
   if (child == 0) {
     sigprocmask(SIG_SETMASK, &before, nullptr);
@@ -33,14 +36,18 @@ int run_watched(const std::vector<std::string>& command, const char* variable, J
   }
   int status = 0;
   for (bool has_ended = false; !has_ended;) {
-    constexpr timespec kInterval{0, 100'000'000};
-    siginfo_t signal{};
+    constexpr int kMilliseconds = 100;
+    pollfd sources[] = {{signals, POLLIN}, {journal.listener(), POLLIN}};
+    poll(sources, std::size(sources), kMilliseconds);
+    if (sources[1].revents) journal.receive(take_line);
+    signalfd_siginfo signal{};
     // The terminal's signals reach the command by themselves.
-    if (sigtimedwait(&awaited, &signal, &kInterval) > 0 && signal.si_signo != SIGCHLD && signal.si_code != SI_KERNEL)
-      kill(child, signal.si_signo);
+    if (read(signals, &signal, sizeof signal) > 0 && signal.ssi_signo != SIGCHLD && signal.ssi_code != SI_KERNEL)
+      kill(child, int(signal.ssi_signo));
     has_ended = waitpid(child, &status, WNOHANG) != 0;
     for (const std::string& line : journal.read_new()) take_line(line);
   }
+  close(signals);
   return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 

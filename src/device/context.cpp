@@ -6,6 +6,7 @@
 #include "device/leniency.hpp"
 #include "device/memory/registry.hpp"
 #include "device/memory/veil.hpp"
+#include "device/ordering.hpp"
 #include "device/process.hpp"
 #include "device/properties.hpp"
 #include "device/work/stream.hpp"
@@ -30,7 +31,7 @@ unsigned check_flags(unsigned flags) {
 }
 
 void wait_unlocked(const std::vector<Point>& points) {
-  if (std::all_of(points.begin(), points.end(), [](const Point& point) { return point.is_reached(); })) return;
+  if (std::all_of(points.begin(), points.end(), ordering::is_known)) return;
   const Unlocked unlocked;
   for (const Point& point : points) point.wait();
 }
@@ -167,7 +168,7 @@ std::vector<Point> Context::all_unfinished_work() {
 }
 
 const std::vector<Point>& Context::gates() {
-  std::erase_if(gates_, [](const Point& gate) { return gate.is_reached(); });
+  std::erase_if(gates_, ordering::is_known);
   return gates_;
 }
 
@@ -176,7 +177,8 @@ void Context::note_work(const std::shared_ptr<Queue>& queue, bool is_blocking) {
 }
 
 void Context::forget_idle_queues() {
-  std::erase_if(busy_queues_, [](const auto& entry) { return entry.first->finished() >= entry.first->pushed(); });
+  std::erase_if(busy_queues_,
+                [](const auto& entry) { return ordering::is_known({entry.first, entry.first->pushed()}); });
   next_sweep_ = 2 * busy_queues_.size() + 16;
 }
 

@@ -6,9 +6,11 @@
 #include <chrono>
 #include <thread>
 
+#include "device/check_table.hpp"
 #include "device/checking.hpp"
 #include "device/context.hpp"
 #include "device/engine/compile_queue.hpp"
+#include "device/ordering.hpp"
 #include "device/properties.hpp"
 
 namespace softwarp::device {
@@ -58,13 +60,14 @@ void finish_at_exit() {
     if (const std::unique_lock lock(device_lock(), std::try_to_lock); lock) {
       is_idle = true;
       for (const auto& context : Context::all()) {
-        is_idle &= context->unfinished_work().empty();
+        is_idle &= ordering::have_happened(context->unfinished_work());
         context->services()->flush_output();
       }
     }
     if (!is_idle) std::this_thread::sleep_for(1ms);
   }
   checking::report_leaks(nullptr);
+  report_unchecked_errors();
   finish_compiling();
 }
 

@@ -42,10 +42,11 @@ bool on_wild_access(const siginfo_t& info, ucontext_t& context) {
 }  // namespace
 
 void run_guarded(void (*body)(void*), void* context) {
-  put_in_front(on_wild_access);
+  if (!current_guard) put_in_front(on_wild_access);
   Guard guard;
   struct Scope {
-    ~Scope() { current_guard = nullptr; }
+    Guard* outer = current_guard;
+    ~Scope() { current_guard = outer; }
   } const scope;
   current_guard = &guard;
   if (completes(guard, body, context)) return;

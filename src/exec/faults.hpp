@@ -5,7 +5,7 @@
 namespace softwarp::exec {
 
 // Runs body(context). A wild access in it, or a call of abandon(), is thrown from here as an Error, and the frames
-// between are dropped without being unwound. Signals from other code go on to the host's own handlers.
+// between are dropped without being unwound. Signals from other code go on to the host's own handlers. Calls may nest.
 void run_guarded(void (*body)(void*), void* context);
 
 // Shows this function the wild accesses of other code before the host's handlers see them. If it returns true, the

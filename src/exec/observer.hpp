@@ -17,7 +17,7 @@ struct Step {
   std::span<void* const> results;
 };
 
-// Watches one launch in the interpreter. Its blocks run on one thread, but may take turns.
+// Watches one worker's share of a launch in the interpreter. Its blocks may take turns.
 class Observer {
  public:
   virtual ~Observer() = default;

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "image/source_lines.hpp"
+
 namespace softwarp::image {
 
 bool is_elf(Bytes bytes) { return as_text(bytes).starts_with(ELFMAG); }
@@ -121,6 +123,19 @@ std::vector<std::string_view> Elf::needed_libraries() const {
   return result;
 }
 
+std::map<uint64_t, std::string_view> Elf::relocations(std::string_view name) const {
+  const std::vector<Symbol> all = symbols();
+  std::map<uint64_t, std::string_view> found;
+  for (const auto& [prefix, stride] : {std::pair(".rel", sizeof(Elf64_Rel)), std::pair(".rela", sizeof(Elf64_Rela))}) {
+    const Bytes table = section(prefix + std::string(name));
+    for (size_t at = 0; at + stride <= table.size(); at += stride) {
+      const auto entry = read<Elf64_Rel>(table, at, "");
+      if (ELF64_R_SYM(entry.r_info) < all.size()) found[entry.r_offset] = all[ELF64_R_SYM(entry.r_info)].name;
+    }
+  }
+  return found;
+}
+
 std::vector<std::string> Elf::embedded_ptx() const {
   std::vector<std::string> modules;
   uint64_t total = 0;
@@ -139,6 +154,7 @@ std::vector<std::string> Elf::embedded_ptx() const {
     }
     modules.push_back(text.substr(start));
   }
+  restore_source_lines(*this, modules);
   return modules;
 }
 

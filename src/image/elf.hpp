@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -34,6 +35,8 @@ class Elf {
   // From the static and the dynamic table.
   std::vector<Symbol> symbols() const;
   std::vector<std::string_view> needed_libraries() const;
+  // The symbols that a section refers to, by their offsets in it.
+  std::map<uint64_t, std::string_view> relocations(std::string_view name) const;
   // The modules that ptxas left in a cubin as line information: one for each input of a linked cubin, or none.
   std::vector<std::string> embedded_ptx() const;
 

@@ -55,8 +55,8 @@ class Waiting {
   throw exec::fault(Failure::Timeout);
 }
 
-void count_jump(exec::Heartbeat& heartbeat) {
-  if (--heartbeat.countdown == 0) heartbeat.beat();
+void count_jump(exec::Heartbeat* heartbeat) {
+  if (heartbeat && --heartbeat->countdown == 0) heartbeat->beat();
 }
 
 // Returns the terminator.
@@ -93,12 +93,12 @@ void run_lanes(Machine& m, ir::BlockId start) {
       step = run_steps<is_observed>(m, step);
       const Exit* exit = is_whole ? common_exit(m, *block, *step) : nullptr;
       if (!exit || state.stop->load(std::memory_order_relaxed)) break;
-      count_jump(*state.heartbeat);
+      count_jump(state.heartbeat);
       for (const Step& move : exit->moves) move.handler(m, move);
       block = exit->for_all;
       step = exit->first_step;
     }
-    count_jump(*state.heartbeat);
+    count_jump(state.heartbeat);
     const ir::BlockId id = block->block;
     const ir::Inst& last = *step->inst;
     if (is_observed) perform_observed(m, *step);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lower/cluster.hpp"
+#include "lower/observed.hpp"
 #include "lower/passing.hpp"
 #include "lower/wgmma.hpp"
 #include "ptx/limits.hpp"
@@ -58,6 +59,8 @@ ir::Function FunctionState::lower() {
   Context c(*this);
   accumulator_plan_ = plan_accumulators(body_, source().is_kernel);
   if (!source().is_kernel) receive_arguments(c);
+  std::optional<Annotator> annotator;
+  if (unit_.options().observed) annotator.emplace(body_);
   auto label = blocks_.begin();
   for (uint32_t position = 0;; ++position) {
     if (label != blocks_.end() && label->first == position) {
@@ -69,6 +72,8 @@ ir::Function FunctionState::lower() {
     const ptx::Instruction& instruction = body_.instructions[position];
     if (const AccumulatorSteps* steps = accumulator_steps(instruction)) {
       lower_between_transfers(c, instruction, *steps);
+    } else if (annotator) {
+      annotator->lower(c, instruction);
     } else {
       c.lower(instruction);
     }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "support/names.hpp"
 #include "support/text_file.hpp"
 
 namespace softwarp::profile {
@@ -38,14 +39,16 @@ std::vector<Figure> figures(const Counts& total) {
 std::vector<Problem> worst_lines(const KernelProfile& kernel) {
   constexpr size_t kShown = 5;
   std::vector<Problem> problems;
-  for (const auto& [line, counts] : kernel.lines) {
+  const auto add = [&](const Line& line, const Counts& counts, const char* remark) {
     const std::vector<Figure> all = figures(counts);
     const std::pair<uint64_t, const Figure&> candidates[] = {
         {counts[kDivergentBranches], all[2]}, {counts.wasted_sectors(), all[3]}, {counts[kBankConflicts], all[4]}};
     for (const auto& [weight, figure] : candidates) {
-      if (weight) problems.push_back({&line, figure.name + ": " + figure.value, weight});
+      if (weight) problems.push_back({&line, figure.name + ": " + figure.value + remark, weight});
     }
-  }
+  };
+  for (const auto& [line, counts] : kernel.lines) add(line, counts, "");
+  for (const auto& [line, counts] : kernel.calls) add(line, counts, ", in what it calls");
   std::stable_sort(problems.begin(), problems.end(), [](const auto& a, const auto& b) { return a.weight > b.weight; });
   problems.resize(std::min(problems.size(), kShown));
   return problems;
@@ -65,7 +68,8 @@ std::string summary(const Profile& profile) {
   const auto kernels = busiest_first(profile);
   for (size_t i = 0; i < std::min(kernels.size(), kShown); ++i) {
     const auto& [name, kernel] = *kernels[i];
-    text += fmt::format("\n{}: {} launch{}\n", name, grouped(kernel.launches), kernel.launches == 1 ? "" : "es");
+    text += fmt::format("\n{}: {} launch{}\n", short_name(name), grouped(kernel.launches),
+                        kernel.launches == 1 ? "" : "es");
     const Counts total = kernel.total();
     for (const Figure& figure : figures(total)) text += fmt::format("  {:20}{}\n", figure.name, figure.value);
     text += fmt::format("  {:18}", "by kind");

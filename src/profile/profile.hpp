@@ -78,6 +78,7 @@ struct Line {
 struct KernelProfile {
   uint64_t launches = 0;
   std::map<Line, Counts> lines;
+  std::map<Line, Counts> calls;  // what ran in the functions that each line calls, inlined or not
 
   Counts total() const;
 };

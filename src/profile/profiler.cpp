@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <optional>
+#include <set>
 
 #include "interp/memory_access.hpp"
 #include "ir/mma_layout.hpp"
@@ -117,6 +118,12 @@ class Profiler final : public exec::Observer {
       const auto& strings = unit_.strings;
       kernel.lines[site.source_line ? Line{strings[site.source_file], site.source_line}
                                     : Line{strings[site.module], site.ptx_line, strings[site.opcode]}] += sites_[i];
+      std::set<Line> callers;
+      for (const ir::SourceFrame& frame : unit_.trace(site)) {
+        const bool is_own = frame.file == site.source_file && frame.line == site.source_line;
+        if (frame.line && !frame.is_library && !is_own) callers.insert({strings[frame.file], frame.line});
+      }
+      for (const Line& caller : callers) kernel.calls[caller] += sites_[i];
     }
     return {{demangle(unit_.functions[0].name), kernel}};
   }

@@ -1,2 +1,5 @@
 softwarp_cuda_program(faults)
+softwarp_cuda_program(streams)
+target_link_libraries(streams PRIVATE cublas13 cublas_headers)
+softwarp_cuda_program(reports)
 softwarp_python_tests(check)

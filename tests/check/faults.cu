@@ -1,13 +1,8 @@
-// Usage: faults faulty|correct [CASE...]
-//
 // A comment `finds KIND` marks where a faulty case is reported, and `and` the other side of its race or barrier.
+// `also` marks a third party.
 #include <cuda_awbarrier_primitives.h>
 #include <cuda_pipeline_primitives.h>
-
-#include <cstdio>
-#include <cstdlib>
-#include <numeric>
-#include <vector>
+#include <mma.h>
 
 #include "cases.cuh"
 
@@ -421,37 +416,84 @@ CASE(warps_wait_for_each_other, 1, 64) {
   asm volatile("barrier.sync %0, 64;" ::"r"(1 + faulty * (t / 32)) : "memory");  // finds deadlock
 }
 
-template <typename T>
-T* allocate(size_t count, const void* contents) {
-  T* pointer = nullptr;
-  cudaMalloc(&pointer, count * sizeof(T));
-  if (contents) cudaMemcpy(pointer, contents, count * sizeof(T), cudaMemcpyHostToDevice);
-  return pointer;
+// Local memory, registers and matrices.
+
+CASE(local_array_into_the_next, 1, 32) {
+  int first[8], second[8];
+  for (int i = 0; i < 8; ++i) first[i] = second[i] = i;
+  first[b.in[t % 7] + faulty] = t;  // finds out-of-bounds
+  b.out[t] = first[b.in[t] % 8] + second[b.in[t] % 8];
 }
 
-int main(int argc, char** argv) {
-  std::vector<std::string> names(argv + 2, argv + argc);
-  if (names.empty()) {
-    for (const auto& [name, run] : cases()) names.push_back(name);
+CASE(sum_without_start, 1, 32) {
+  float sum;
+  if constexpr (!faulty) sum = 0;
+#pragma unroll 1
+  for (int i = 0; i < b.in[3]; ++i) sum += b.in[i];  // finds uninitialized
+  b.out[t] = sum;
+}
+
+CASE(local_array_partly_set, 1, 32) {
+  int counts[8];
+  for (int i = 0; i < b.in[7 - faulty]; ++i) counts[i] = i;
+  b.out[t] = 2 * counts[b.in[t] % 8];  // finds uninitialized
+}
+
+CASE(tile_loaders_leave_early, 1, 64) {
+  int sum = 0;
+#pragma unroll 1
+  for (int first = 0; first <= (faulty ? t : 63); first += 32) {
+    if (t < 32) dynamic[t] = b.in[first + t];  // and
+    __syncthreads();                           // finds divergent-barrier
+    sum += dynamic[t % 32];                    // also
+    __syncthreads();
   }
-  std::vector<int> zeros(kCount), numbers(kCount), host(kCount);
-  std::iota(numbers.begin(), numbers.end(), 1);
-  for (const std::string& name : names) {
-    if (std::getenv("SHOW_CASES")) std::fprintf(stderr, "case %s\n", name.c_str());
-    Buffers b{allocate<int>(kCount, numbers.data()),
-              allocate<int>(kCount, zeros.data()),
-              allocate<int>(kCount, zeros.data()),
-              allocate<int>(kCount, nullptr),
-              allocate<int>(kCount, zeros.data()),
-              host.data(),
-              nullptr,
-              allocate<char>(13, "thirteen byte")};
-    cudaMallocHost(&b.pinned, kCount * sizeof(int));
-    cudaFree(b.freed);
-    cases().at(name)(b, argv[1] == std::string("faulty"));
-    if (cudaDeviceSynchronize() != cudaSuccess) return 3;
-    for (void* each : std::vector<void*>{b.in, b.out, b.flags, b.fresh, b.text}) cudaFree(each);
-    cudaFreeHost(b.pinned);
-  }
-  cudaDeviceReset();
+  b.out[t] = sum;
+}
+
+CASE(misaligned_ldmatrix, 1, 32) {
+  __shared__ __align__(16) int rows[40];
+  rows[t] = rows[32 + t % 8] = 1;
+  __syncwarp();
+  const unsigned row = __cvta_generic_to_shared(rows + 4 * (t % 8) + 2 * faulty);
+  asm volatile("ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%0}, [%1];" : "=r"(b.out[t]) : "r"(row));  // finds misaligned
+}
+
+CASE(misaligned_wmma_stride, 1, 32) {
+  using namespace nvcuda::wmma;
+  fragment<accumulator, 8, 8, 32, int> sums;
+  load_matrix_sync(sums, b.in, faulty ? 10 : 12, mem_row_major);  // finds misaligned
+  store_matrix_sync(b.out, sums, 8, mem_row_major);
+}
+
+// Faults of one late block among many, which compiled code must hand to the interpreter.
+
+__device__ bool is_late() { return blockIdx.x == 50; }
+
+CASE(late_shared_race, 64, 128) {
+  dynamic[t] = b.in[t];  // and
+  if (!faulty || !is_late()) __syncthreads();
+  if (t < 4) b.out[4 * blockIdx.x + t] = dynamic[127 - t];  // finds race
+}
+
+CASE(late_shared_overrun, 64, 128) {
+  dynamic[t + (faulty && is_late() ? 4096 : 0)] = t;  // finds out-of-bounds
+  __syncthreads();
+  if (t < 4 && !is_late()) b.out[4 * blockIdx.x + t] = dynamic[t];
+}
+
+CASE(late_global_overrun, 64, 128) {
+  if (t < 4) b.out[4 * blockIdx.x + t] = b.in[t + (faulty && is_late() ? kCount : 0)];  // finds out-of-bounds
+}
+
+CASE(late_block_takes_anothers_part, 64, 128) {
+  if (t < 4) b.out[4 * (blockIdx.x - (faulty && is_late())) + t] = blockIdx.x + 1;  // finds race
+}
+
+CASE(late_update_of_unwritten, 64, 128) {
+  if (t >= 4) return;
+  volatile int skips = faulty && is_late();
+  int* own = b.fresh + 4 * blockIdx.x + t;
+  if (!skips) *own = 1;
+  *own += own[skips - skips] + 1;  // finds uninitialized
 }

@@ -22,7 +22,15 @@ def findings_of(*arguments: object) -> list[dict]:
     return json.loads(softwarp("check", "--json", "-", *arguments).stdout)["findings"]
 
 
-@pytest.fixture(scope="module", params=[[], ["--shuffle", 1], ["--shuffle", 2]], ids=["in order", "seed 1", "seed 2"])
+ORDERS = {
+    "in order": ["--engine", "interp", "--threads", 4],
+    "compiled": ["--engine", "jit", "--threads", 4],
+    "seed 1": ["--shuffle", 1],
+    "seed 2": ["--shuffle", 2],
+}
+
+
+@pytest.fixture(scope="module", params=ORDERS.values(), ids=ORDERS)
 def order(request: pytest.FixtureRequest) -> list[object]:
     return request.param
 
@@ -41,7 +49,7 @@ def test_faulty_kernel_is_reported_at_its_line(findings: list[dict], case: Case)
         assert finding["events"][0]["file"] == str(SOURCE)
         lines = [event["line"] for event in finding["events"]]
         if case.kind in ("race", "divergent-barrier"):
-            assert set(lines) == {case.line, case.other_line or case.line}
+            assert set(lines) == {case.line, case.other_line, case.third_line} - {0}
         else:
             assert lines[0] == case.line
 
@@ -54,6 +62,16 @@ def test_faulty_call_is_reported(case: Case) -> None:
 def test_twins_are_silent(order: list[object]) -> None:
     done = softwarp("check", "--leaks", *order, "--", FAULTS, "correct")
     assert (done.returncode, done.stderr) == (0, "softwarp: 0 findings\n")
+
+
+@pytest.mark.parametrize("engine", ["interp", "jit"])
+def test_fast_finds_memory_errors_alone(engine: str) -> None:
+    names = ["global_write_past_end", "global_read_before_start", "global_one_byte_over", "late_global_overrun"]
+    names += [case.name for case in KERNELS if case.name.startswith("shared_") and case.kind == "out-of-bounds"]
+    fast = ["--fast", "--engine", engine, "--", FAULTS]
+    found = findings_of(*fast, "faulty", "read_after_write", *names)
+    assert {each["events"][0]["line"] for each in found} == {case.line for case in KERNELS if case.name in names}
+    assert findings_of(*fast, "correct") == []
 
 
 def test_leaks_are_reported_only_on_request() -> None:

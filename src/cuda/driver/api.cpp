@@ -1,6 +1,8 @@
 #include "api.hpp"
 
+#include "device/checking.hpp"
 #include "device/graph/capture.hpp"
+#include "device/ordering.hpp"
 #include "device/process.hpp"
 #include "situations.hpp"
 
@@ -11,7 +13,9 @@ static std::string_view base_name(std::string_view entry_point) {
 }
 
 CUresult refusal(const std::exception& error, const char* entry_point) {
-  if (*error.what()) report(fmt::format("{}: {}", base_name(entry_point), error.what()));
+  // Before that, the checker's own options may be what is wrong.
+  const std::string place = *error.what() && is_initialized() ? checking::place_of_call() : "";
+  if (*error.what()) report(fmt::format("{}{}: {}", base_name(entry_point), place, error.what()));
   return result_of(error);
 }
 
@@ -21,6 +25,7 @@ CUresult call_locked(CUresult (*invoke)(const void*), const void* body, const ch
     if (this_thread().is_in_callback && !is_allowed_in_callback(base_name(entry_point)))
       refuse(CUDA_ERROR_NOT_PERMITTED,
              "a stream's host function may not call CUDA, nor may a user object's destructor");
+    const ordering::ApiCall call(entry_point);
     const std::lock_guard lock(device_lock());
     if (Capture::is_any_active() && is_forbidden_in_capture(base_name(entry_point))) Capture::refuse_unsafe_call();
     return invoke(body);

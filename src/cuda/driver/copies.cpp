@@ -20,10 +20,12 @@ CopyEnd in_array(CUarray array, size_t offset) { return {CU_MEMORYTYPE_ARRAY, 0,
 
 template <typename Make>
 CUresult start(Async async, const Make& make) {
-  return call([&] {
-    const auto stream = Stream::resolve(async.value_or(nullptr));
-    make().start(*stream, async.has_value());
-  });
+  return call(
+      [&] {
+        const auto stream = Stream::resolve(async.value_or(nullptr));
+        make().start(*stream, async.has_value());
+      },
+      std::is_same_v<decltype(make()), Fill> ? "cuMemset" : "cuMemcpy");
 }
 
 CUresult copy(const CopyEnd& to, const CopyEnd& from, size_t bytes, Async async = {}) {

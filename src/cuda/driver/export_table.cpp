@@ -5,6 +5,7 @@
 #include <string>
 
 #include "api.hpp"
+#include "device/check_table.hpp"
 #include "device/code/module.hpp"
 #include "device/leniency.hpp"
 #include "device/memory/registry.hpp"
@@ -99,6 +100,10 @@ CUresult cuGetExportTable(const void** table, const CUuuid* id) try {
   }
   if (id && std::string_view(id->bytes, sizeof id->bytes) == softwarp::kLibraryTableId) {
     store_if_wanted(table, &kLibraryTable);
+    return CUDA_SUCCESS;
+  }
+  if (id && std::string_view(id->bytes, sizeof id->bytes) == softwarp::kCheckTableId) {
+    store_if_wanted(table, &check_table());
     return CUDA_SUCCESS;
   }
   store_if_wanted(table, nullptr);

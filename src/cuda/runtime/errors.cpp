@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "api.hpp"
+#include "refusals.hpp"
 #include "support/error.hpp"
 
 using namespace softwarp::runtime;
@@ -28,12 +29,19 @@ cudaError_t softwarp::runtime::record_exception() {
 
 extern "C" void softwarp_record_error(int error) { record(as<cudaError_t>(error)); }
 
-cudaError_t cudaGetLastError() { return std::exchange(this_thread.last_error, cudaSuccess); }
-cudaError_t cudaPeekAtLastError() { return this_thread.last_error; }
+cudaError_t cudaGetLastError() {
+  note_question(this_thread.last_error);
+  return std::exchange(this_thread.last_error, cudaSuccess);
+}
+cudaError_t cudaPeekAtLastError() {
+  note_question(this_thread.last_error);
+  return this_thread.last_error;
+}
 
 constexpr const char* kUnrecognized = "unrecognized error code";
 
 const char* cudaGetErrorName(cudaError_t error) {
+  note_question(error);
   switch (error) {
     case cudaSuccess: return "cudaSuccess";
 #define NAME(name) \
@@ -45,6 +53,7 @@ const char* cudaGetErrorName(cudaError_t error) {
 
 // Programs compare these texts, so the errors that Softwarp gives have the usual ones, here or in the driver.
 const char* cudaGetErrorString(cudaError_t error) {
+  note_question(error);
   switch (error) {
     case cudaErrorCudartUnloading: return "driver shutting down";
     case cudaErrorInvalidConfiguration: return "invalid configuration argument";

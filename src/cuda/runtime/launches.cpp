@@ -6,6 +6,7 @@
 #include <limits>
 #include <vector>
 
+#include "refusals.hpp"
 #include "registry.hpp"
 
 using namespace softwarp::runtime;
@@ -81,18 +82,19 @@ thread_local PendingLaunches pending;
 }  // namespace
 
 cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* function, void** args) {
-  return enter([&] { return launch(required(config), function, args); });
+  return note_result("a launch", enter([&] { return launch(required(config), function, args); }));
 }
 
 cudaError_t cudaLaunchKernel(const void* function, dim3 grid, dim3 block, void** args, size_t shared,
                              cudaStream_t stream) {
-  return enter([&] { return launch({grid, block, shared, stream}, function, args); });
+  return note_result("a launch", enter([&] { return launch({grid, block, shared, stream}, function, args); }));
 }
 
 cudaError_t cudaLaunchCooperativeKernel(const void* function, dim3 grid, dim3 block, void** args, size_t shared,
                                         cudaStream_t stream) {
   cudaLaunchAttribute cooperative{.id = cudaLaunchAttributeCooperative, .val = {.cooperative = 1}};
-  return enter([&] { return launch({grid, block, shared, stream, &cooperative, 1}, function, args); });
+  return note_result("a launch",
+                     enter([&] { return launch({grid, block, shared, stream, &cooperative, 1}, function, args); }));
 }
 
 // The calls that compilers turn <<< >>> into.

@@ -4,6 +4,7 @@
 
 #include "arrays.hpp"
 #include "copies.hpp"
+#include "refusals.hpp"
 
 using namespace softwarp::runtime;
 
@@ -153,15 +154,15 @@ void fill_box(Order order, const cudaPitchedPtr& to, int value, cudaExtent exten
 }  // namespace
 
 // Defines a blocking call and its Async twin, which takes a stream as well. The body names the parameters.
-#define TRANSFER(name, count, async_count, parameters, ...)                     \
-  static void do_##name(Order order, EXPAND parameters) { __VA_ARGS__; }        \
-  cudaError_t name(EACH_##count(PARAMETER, name)) {                             \
-    return enter([&] { do_##name(kBlocking, EACH_##count(ARGUMENT, name)); });  \
-  }                                                                             \
-  cudaError_t name##Async(EACH_##count(PARAMETER, name), cudaStream_t stream) { \
-    return enter([&] { do_##name(stream, EACH_##count(ARGUMENT, name)); });     \
-  }                                                                             \
-  PER_THREAD(name, count, _ptds)                                                \
+#define TRANSFER(name, count, async_count, parameters, ...)                                                     \
+  static void do_##name(Order order, EXPAND parameters) { __VA_ARGS__; }                                        \
+  cudaError_t name(EACH_##count(PARAMETER, name)) {                                                             \
+    return note_result("a call of " #name, enter([&] { do_##name(kBlocking, EACH_##count(ARGUMENT, name)); })); \
+  }                                                                                                             \
+  cudaError_t name##Async(EACH_##count(PARAMETER, name), cudaStream_t stream) {                                 \
+    return note_result("a call of " #name, enter([&] { do_##name(stream, EACH_##count(ARGUMENT, name)); }));    \
+  }                                                                                                             \
+  PER_THREAD(name, count, _ptds)                                                                                \
   PER_THREAD(name##Async, async_count, _ptsz)
 #define EXPAND(...) __VA_ARGS__
 

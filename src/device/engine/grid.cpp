@@ -81,14 +81,14 @@ void RunningGrid::fail_with(Failure failure, const std::string& message) {
   stop = true;
 }
 
-void run_grid(const ir::Unit& unit, const exec::Launch& launch, CodeChoice& choice, exec::Observer* observer) {
-  RunningGrid grid{unit, launch, choice};
-  if (!settings().shuffle && !observer) grid.workers = unsigned(std::min<uint64_t>(settings().threads, grid.size));
+void run_grid(const ir::Unit& unit, const exec::Launch& launch, CodeChoice& choice, exec::Audience* audience) {
+  RunningGrid grid{unit, launch, choice, audience};
+  if (!settings().shuffle) grid.workers = unsigned(std::min<uint64_t>(settings().threads, grid.size));
+  if (audience) grid.workers = std::min(grid.workers, audience->most_workers());
   grid.prototype = {.launch = &launch,
                     .shared_bytes = unit.dynamic_shared_offset + launch.dynamic_shared_bytes,
                     .local_bytes = local_bytes(unit, launch),
-                    .stop = &grid.stop,
-                    .observer = observer};
+                    .stop = &grid.stop};
   {
     const Enrolment enrolment(grid);
     std::optional<Watchdog> watchdog;

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 
+#include "exec/audience.hpp"
 #include "exec/code.hpp"
 
 namespace softwarp::device {
@@ -21,6 +22,6 @@ class CodeChoice {
 };
 
 // Runs every block of a launch, starting them in index order, and throws the first fault with its place.
-void run_grid(const ir::Unit& unit, const exec::Launch& launch, CodeChoice& choice, exec::Observer* observer);
+void run_grid(const ir::Unit& unit, const exec::Launch& launch, CodeChoice& choice, exec::Audience* audience);
 
 }  // namespace softwarp::device

@@ -6,6 +6,7 @@
 #include "device/engine/guarded.hpp"
 #include "device/engine/observed.hpp"
 #include "device/engine/variant.hpp"
+#include "device/ordering.hpp"
 #include "ir/passes/passes.hpp"
 #include "support/names.hpp"
 #include "support/settings.hpp"
@@ -59,6 +60,9 @@ void Kernel::run(const exec::Launch& launch) {
   Forms& all = forms();
   if (all.observed && check::options().is_on) all.guarded->report_arguments(launch);
   if (all.observed) return all.observed->run(launch);
+  // The checker sees nothing of this one.
+  ordering::may_wait();
+  ordering::may_signal();
   const auto specialization = jit::Specialization::of(launch, all.prepared->reads_precision());
   std::unique_lock lock(mutex_);
   auto found = std::find_if(all.variants.begin(), all.variants.end(),

@@ -1,12 +1,14 @@
 #pragma once
 
+#include "check/checked_kernel.hpp"
 #include "device/engine/variant.hpp"
 #include "lower/program.hpp"
 
 namespace softwarp::device {
 
-// A kernel as `softwarp check` and `softwarp profile` run it: interpreted, with every access and instruction in view.
-class ObservedKernel final : CodeChoice {
+// A kernel as `softwarp check` and `softwarp profile` run it: interpreted with every access and instruction in view, or
+// compiled with probes.
+class ObservedKernel {
  public:
   static bool is_wanted(const lower::KernelInfo& kernel);
 
@@ -14,12 +16,17 @@ class ObservedKernel final : CodeChoice {
   void run(const exec::Launch& launch);
 
  private:
-  const exec::Code& current() override { return prepared_.interpreted(); }
-  void account(const exec::Code&, std::chrono::nanoseconds, uint64_t, uint64_t) override {}
+  // The kernel with probes, ready for this launch. Null if the launch is better interpreted without.
+  Variant* probed_variant(const exec::Launch& launch);
+  void check(const exec::Launch& launch);
 
   const lower::Program& program_;
   size_t index_;
-  PreparedKernel prepared_;
+  std::shared_ptr<PreparedKernel> prepared_;
+  std::optional<check::CheckedKernel> checked_;
+  std::mutex mutex_;
+  std::shared_ptr<PreparedKernel> probed_;
+  std::vector<std::shared_ptr<Variant>> variants_;
 };
 
 }  // namespace softwarp::device

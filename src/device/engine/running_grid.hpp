@@ -14,6 +14,7 @@ struct RunningGrid {
   const ir::Unit& unit;
   const exec::Launch& launch;
   CodeChoice& choice;
+  exec::Audience* audience;
   exec::Block prototype;
   uint64_t size = launch.grid.volume() / launch.cluster.volume();  // in clusters
   unsigned workers = 1;

@@ -44,6 +44,8 @@ class Variant final : public CodeChoice, public CompileTask, public std::enable_
   // Call before each launch. Under the jit engine, this compiles or throws.
   void get_ready(const exec::Launch& launch);
 
+  // Null until it is.
+  const exec::Code* compiled() const { return compiled_; }
   const exec::Code& current() override;
   void account(const exec::Code& code, std::chrono::nanoseconds time, uint64_t blocks, uint64_t left) override;
   void note_unusual_wait(const exec::WaitPoint& point) override;

@@ -106,7 +106,11 @@ class Worker final : exec::Heartbeat {
   }
 
   bool start_cluster() {
-    if (is_exhausted_ || (is_exhausted_ = next_ >= end_ && !claim_clusters())) return false;
+    for (;; ++next_) {
+      is_exhausted_ = is_exhausted_ || (next_ >= end_ && !claim_clusters());
+      if (is_exhausted_) return false;
+      if (!prototype_.probes || grid_.stop || !prototype_.probes->run_instead(first_block_of(next_))) break;
+    }
     exec::ResidentCluster::Handle& resident = residents_.emplace_back(spare_ ? std::move(spare_) : acquire());
     if (resident->code() != code_) resident->configure(prototype_, *code_);
     resident->start(first_block_of(next_),
@@ -146,6 +150,7 @@ class Worker final : exec::Heartbeat {
   }
 
   void run_clusters() {
+    if (grid_.audience) grid_.audience->attend(prototype_);
     const unsigned patience = grid_.launch.grid_workspace ? 0 : kRoundsBeforeAdmitting;
     while (!residents_.empty() || start_cluster()) {
       const bool any_polls = run_residents();

@@ -5,6 +5,7 @@
 #include "device/context.hpp"
 #include "device/graph/capture.hpp"
 #include "device/memory/graph_memory.hpp"
+#include "device/ordering.hpp"
 #include "device/work/stream.hpp"
 
 namespace softwarp::device {
@@ -45,6 +46,7 @@ class FreeTask final : public Task {
       : allocation_(allocation), after_(std::move(after)) {}
   void run(const ContextServices&) const override {
     for (const Point& point : after_) point.wait();
+    ordering::note_free(allocation_.address, allocation_.bytes);
     release(allocation_);
   }
   void skip(const ContextServices& services) const override { run(services); }
@@ -142,6 +144,7 @@ uint64_t MemoryPool::allocate(uint64_t bytes, Stream& stream) {
     stream.wait_until_ready();
     address = memory().allocate(request);
   }
+  ordering::allocate_in(stream, address, bytes);
   usage_.add(bytes);
   untrimmed_bytes_ = std::max(untrimmed_bytes_, usage_.current);
   return address;

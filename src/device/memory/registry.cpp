@@ -48,9 +48,10 @@ uint64_t MemoryRegistry::try_allocate(Allocation request, uint64_t alignment) {
   const uint64_t limit = request.residence == Residence::Device ? memory_capacity() : machine_memory_bytes();
   if (request.bytes > limit) return 0;
   const uint64_t granule = request.kind == MemoryKind::Heap ? kHeapAlignment : kTextureAlignment;
+  alignment = checking::alignment_for(request, alignment);
   Record record{request};
   record.block_bytes = round_up(request.bytes, granule) + (alignment > granule ? alignment : 0);
-  record.block_bytes += checking::gap_after(request.bytes, granule);
+  record.block_bytes += checking::gap_after(request, granule);
 
   const std::lock_guard lock(mutex_);
   if (!fits(request.device, charged_bytes(request))) return 0;
@@ -81,6 +82,7 @@ bool MemoryRegistry::adopt(const Allocation& allocation) {
     if (other->second.state != State::Freed) return false;
   }
   insert(Record{allocation});
+  checking::allocated(allocation);
   return true;
 }
 

@@ -8,7 +8,9 @@
 #include "device/memory/array.hpp"
 #include "device/memory/veil.hpp"
 #include "device/memory/virtual_memory.hpp"
+#include "device/ordering.hpp"
 #include "device/work/stream.hpp"
+#include "exec/faults.hpp"
 
 namespace softwarp::device {
 namespace {
@@ -45,6 +47,14 @@ std::shared_ptr<std::byte> make_staging_buffer(uint64_t bytes) {
             delete[] used;
             staged_bytes -= bytes;
           }};
+}
+
+// Another stream may free the memory meanwhile, which is the program's fault, but no reason to crash.
+template <typename Body>
+void run_on_borrowed_memory(const char* what, Body body) try {
+  exec::run_guarded([](void* erased) { (*static_cast<Body*>(erased))(); }, &body);
+} catch (const Error& error) {
+  fail(error.failure(), "{} uses memory that was freed while it ran: {}", what, error.what());
 }
 
 template <typename Element>
@@ -116,7 +126,10 @@ void Copy::run(const ContextServices&) const {
   for (const Region* region : {&to_, &from_}) {
     if (region->borrowed_bytes) check_still_mapped(region->address, region->borrowed_bytes, region == &to_);
   }
-  if (extent_.bytes() != 0) move_bytes(to_, from_, extent_);
+  if (extent_.bytes() == 0) return;
+  // A fault in pageable memory is for the host's own handlers.
+  if (to_.is_pageable || from_.is_pageable) return move_bytes(to_, from_, extent_);
+  run_on_borrowed_memory("a copy", [&] { move_bytes(to_, from_, extent_); });
 }
 
 void Copy::run_here(Stream& stream) const {
@@ -124,6 +137,7 @@ void Copy::run_here(Stream& stream) const {
   const Unlocked unlocked;
   {
     const DeviceAccess access;
+    const ordering::Turn turn(nullptr);
     run(*stream.context()->services());
   }
   draw_veil();
@@ -216,14 +230,14 @@ void Fill::run(const ContextServices&) const {
   if (is_empty()) return;
   check_still_mapped(address, (height - 1) * pitch + width * size, /*is_written=*/true);
   const bool is_one_byte = size == 1 || value == (value & 0xff) * (size == 2 ? 0x0101u : 0x01010101u);
-  for (uint64_t y = 0; y < height; ++y) {
-    checking::transferred(address + y * pitch, 0, width * size);
-    if (is_one_byte) {
-      fill_row<uint8_t>(address + y * pitch, width * size, value);
-    } else {
-      (size == 2 ? fill_row<uint16_t> : fill_row<uint32_t>)(address + y * pitch, width, value);
+  const auto fill = is_one_byte ? fill_row<uint8_t> : size == 2 ? fill_row<uint16_t> : fill_row<uint32_t>;
+  run_on_borrowed_memory("a fill", [&, count = is_one_byte ? width * size : width] {
+    for (uint64_t y = 0; y < parameters_.height; ++y) {
+      const uint64_t row = parameters_.dst + y * parameters_.pitch;
+      checking::transferred(row, 0, parameters_.width * parameters_.elementSize);
+      fill(row, count, parameters_.value);
     }
-  }
+  });
 }
 
 std::string Fill::describe() const {

@@ -76,6 +76,7 @@ Veil& veil() {
 
 // Under `check` the access is tried again and succeeds. Under --strict the process crashes, as it would with a GPU.
 bool on_host_fault(uint64_t address, bool is_write) {
+  if (checking::report_host_touch(address)) return true;
   if (const std::lock_guard lock(veil().mutex); !veil().hides(address, is_write)) return false;
   const std::string place = check::describe_place(checking::device_memory().nearest(address), address, 1);
   try {
@@ -113,9 +114,11 @@ void draw_veil() {
   veil().draw_if_credit_exceeds(Time::zero());
 }
 
+void watch_host() { exec::watch_host_faults(on_host_fault); }
+
 bool put_behind_veil(uint64_t address, uint64_t bytes, int protection) {
   if (!is_vigilant()) return mprotect(pointer_to(address), bytes, protection) == 0;
-  exec::watch_host_faults(on_host_fault);
+  watch_host();
   const std::lock_guard lock(veil().mutex);
   veil().ranges[address] = {bytes, protection};
   return mprotect(pointer_to(address), bytes, veil().is_drawn ? PROT_NONE : protection) == 0;

@@ -23,6 +23,9 @@ class DeviceAccess {
 // For when the host has waited, and is likely to look at results.
 void draw_veil();
 
+// From now on, the host's faults in hidden or barred memory are reported.
+void watch_host();
+
 // Makes pages device memory, which has this protection of mprotect's when it is not hidden. False if the host refuses.
 bool put_behind_veil(uint64_t address, uint64_t bytes, int protection);
 // Comes before they are unmapped. Other addresses are ignored.

@@ -1,6 +1,7 @@
 #include "device/work/event.hpp"
 
 #include "device/context.hpp"
+#include "device/ordering.hpp"
 #include "device/work/stream.hpp"
 
 namespace softwarp::device {
@@ -96,7 +97,7 @@ void Event::refuse_during_capture() {
 
 bool Event::query() {
   refuse_during_capture();
-  const bool has_happened = point().is_reached();
+  const bool has_happened = ordering::have_happened({point()});
   context_->catch_up();
   return has_happened;
 }
@@ -111,7 +112,7 @@ bool Event::milliseconds_since(Event& start, float& milliseconds) {
   for (Event* event : {&start, this}) {
     if (event->capture_) event->refuse_during_capture();
   }
-  const bool have_happened = start.point().is_reached() && point().is_reached();
+  const bool have_happened = ordering::have_happened({start.point(), point()});
   context_->catch_up();
   require(timestamp_ && start.timestamp_, CUDA_ERROR_INVALID_HANDLE);
   if (have_happened)

@@ -1,5 +1,6 @@
 #include "device/work/library_work.hpp"
 
+#include "device/checking.hpp"
 #include "device/memory/registry.hpp"
 #include "device/status.hpp"
 #include "exec/faults.hpp"
@@ -77,6 +78,7 @@ std::vector<LibraryAccess> LibraryWork::accesses() const {
 
 void LibraryWork::run(const ContextServices&) const {
   for (const LibraryOperand& operand : call_.operands) check_operand(call_.routine, operand);
+  checking::before_routine(call_.routine, *this);
   if (call_.admit && !call_.admit()) return;
   const struct Dismissal {
     void (*dismiss)();

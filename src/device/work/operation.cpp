@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "device/memory/registry.hpp"
+#include "device/ordering.hpp"
 #include "device/process.hpp"
 #include "device/work/stream.hpp"
 
@@ -15,6 +16,8 @@ template <typename Function, typename... Args>
 void call_client(const ContextServices& services, Function function, Args... args) {
   if (is_exiting()) return;
   services.flush_output();
+  ordering::may_wait();
+  ordering::may_signal();
   this_thread().is_in_callback = true;
   function(args...);
   this_thread().is_in_callback = false;
@@ -34,6 +37,7 @@ bool is_satisfied(uint64_t address, Word wanted, unsigned flags) {
 
 template <typename Word>
 void wait_for_word(const ContextServices& services, uint64_t address, Word wanted, unsigned flags) {
+  ordering::may_wait();
   while (!is_satisfied(address, wanted, flags) && services.fault() == CUDA_SUCCESS) {
     std::this_thread::sleep_for(std::chrono::microseconds(20));
   }
@@ -42,6 +46,7 @@ void wait_for_word(const ContextServices& services, uint64_t address, Word wante
 template <typename Word>
 void write_word(uint64_t address, Word value) {
   check_still_mapped(address, sizeof(Word), /*is_written=*/true);
+  ordering::may_signal();
   std::atomic_ref(*reinterpret_cast<Word*>(address)).store(value);
 }
 

@@ -7,6 +7,7 @@
 
 #include <optional>
 #include "device/memory/veil.hpp"
+#include "device/ordering.hpp"
 #include "device/work/workers.hpp"
 
 namespace softwarp::device {
@@ -20,6 +21,7 @@ constexpr std::chrono::microseconds kWorkerPatience(60);
 }  // namespace
 
 void Queue::push(TaskPtr task) {
+  ordering::note_push(*this);
   std::unique_lock lock(mutex_);
   pending_.push_back(std::move(task));
   const bool needs_worker = !std::exchange(has_worker_, true);
@@ -63,6 +65,7 @@ void Queue::work() {
 void Queue::run(const Task& task) {
   std::optional<DeviceAccess> access;
   if (!task.is_host_code()) access.emplace();
+  const ordering::Turn turn(this);
   try {
     services_->fault() == CUDA_SUCCESS ? task.run(*services_) : task.skip(*services_);
   } catch (const std::exception& error) {
@@ -72,12 +75,14 @@ void Queue::run(const Task& task) {
 
 void Queue::wait_until_finished(uint64_t count) {
   spin_until(finished_, count, workers_core_, kWaiterPatience);
-  if (finished_ >= count) return;
-  std::unique_lock lock(mutex_);
-  progressed_.wait(lock, [&] {
-    earliest_awaited_ = std::min(earliest_awaited_.load(), count);
-    return finished_ >= count;
-  });
+  if (finished_ < count) {
+    std::unique_lock lock(mutex_);
+    progressed_.wait(lock, [&] {
+      earliest_awaited_ = std::min(earliest_awaited_.load(), count);
+      return finished_ >= count;
+    });
+  }
+  ordering::note_wait(*this, count);
 }
 
 }  // namespace softwarp::device

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "device/context.hpp"
+#include "device/ordering.hpp"
 #include "device/work/stream.hpp"
 
 namespace softwarp::device {
@@ -24,6 +25,7 @@ class SharedEvent::Happen final : public Task {
   explicit Happen(std::shared_ptr<SharedEvent> event) : event_(std::move(event)), record_(event_->last_seen_) {}
 
   void run(const ContextServices&) const override {
+    ordering::may_signal();
     std::atomic<uint64_t>& happened = counts_at(event_->address_).happened;
     for (uint64_t old = happened; old < record_ && !happened.compare_exchange_weak(old, record_);) {
     }

@@ -4,6 +4,7 @@
 
 #include "device/context.hpp"
 #include "device/graph/capture.hpp"
+#include "device/ordering.hpp"
 #include "device/process.hpp"
 #include "device/properties.hpp"
 
@@ -53,6 +54,7 @@ Stream::Stream(std::shared_ptr<Context> context, Kind kind, int priority)
       id_(new_stream_id()),
       queue_(std::make_shared<Queue>(context_->services())) {
   set_priority(priority);
+  if (kind != Kind::Legacy) ordering::note_new_stream();
 }
 
 std::shared_ptr<Stream> Stream::resolve(CUstream handle) {
@@ -95,7 +97,7 @@ void Stream::keep_alive(std::shared_ptr<const void> object) {
 
 void Stream::wait_for(const Point& point) {
   const bool is_implied = point.queue == queue_ || (point.queue == last_wait_.queue && point.count <= last_wait_.count);
-  if (is_implied || point.is_reached()) return;
+  if (is_implied || ordering::is_known(point)) return;
   push(std::make_shared<WaitTask>(point));
   last_wait_ = point;
 }
@@ -105,7 +107,8 @@ std::vector<Point> Stream::implied_waits() const {
       kind_ == Kind::Legacy ? context_->unfinished_work(/*blocking_only=*/true) : std::vector<Point>();
   for (const Point& gate : context_->gates()) points.push_back(gate);
   if (kind_ == Kind::Blocking && context_->is_published()) {
-    if (Point legacy = context_->legacy_stream()->end(); !legacy.is_reached()) points.push_back(std::move(legacy));
+    if (Point legacy = context_->legacy_stream()->end(); !ordering::is_known(legacy))
+      points.push_back(std::move(legacy));
   }
   return points;
 }
@@ -113,13 +116,13 @@ std::vector<Point> Stream::implied_waits() const {
 // Waiting for the legacy stream is waiting for the blocking streams too, but not the other way round.
 std::vector<Point> Stream::own_work() const {
   std::vector<Point> points = kind_ == Kind::Legacy ? implied_waits() : std::vector<Point>();
-  if (Point point = end(); !point.is_reached()) points.push_back(std::move(point));
+  if (Point point = end(); !ordering::is_known(point)) points.push_back(std::move(point));
   return points;
 }
 
 bool Stream::is_ready() {
   refuse_if_captured();
-  return end().is_reached() && implied_waits().empty();
+  return ordering::is_known(end()) && implied_waits().empty();
 }
 
 void Stream::wait_until_ready() {
@@ -132,7 +135,7 @@ void Stream::wait_until_ready() {
 bool Stream::query() {
   refuse_if_captured();
   Capture::refuse_unsafe_call();
-  const bool is_idle = own_work().empty();
+  const bool is_idle = ordering::have_happened(own_work());
   context_->catch_up();
   return is_idle;
 }

@@ -1,0 +1,5 @@
+add_library(softwarp_nvtx MODULE memory.cpp)
+target_link_libraries(softwarp_nvtx PRIVATE softwarp_driver softwarp_support)
+target_link_options(softwarp_nvtx PRIVATE LINKER:--as-needed)
+set_target_properties(softwarp_nvtx PROPERTIES INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON)
+install(TARGETS softwarp_nvtx LIBRARY DESTINATION lib/softwarp)
