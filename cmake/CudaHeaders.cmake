@@ -1,8 +1,8 @@
 # NVIDIA's own headers define the ABI of the drop-in libraries. They come from an installed toolkit or, failing that,
 # from NVIDIA's wheels, which pip downloads once for all build trees. This file gives:
 #
-#   cuda13_headers, cuda12_headers, cublas_headers    interface targets
-#   SOFTWARP_{CUDA13,CUDA12,CUBLAS}_INCLUDE           their folders; set one to use other headers
+#   cuda13_headers, cuda12_headers, cublas_headers... interface targets
+#   SOFTWARP_{CUDA13,CUDA12,CUBLAS...}_INCLUDE        their folders; set one to use other headers
 #   SOFTWARP_NVCC                                     an nvcc 13, for the tests and examples
 include_guard(GLOBAL)
 
@@ -11,6 +11,12 @@ set(cuda13_wheels nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88 nvidia-c
 set(cuda12_wheels nvidia-cuda-runtime-cu12==12.9.79 nvidia-cuda-nvcc-cu12==12.9.86 nvidia-cuda-cccl-cu12==12.9.27)
 set(nvcc_wheels ${cuda13_wheels} nvidia-cuda-nvcc==13.0.88 nvidia-nvvm==13.0.88)
 set(cublas_wheels nvidia-cublas==13.1.0.3)
+set(cufft_wheels nvidia-cufft==12.0.0.61)
+set(curand_wheels nvidia-curand==10.4.0.35)
+set(cusolver_wheels nvidia-cusolver==12.0.4.66)
+set(cusparse_wheels nvidia-cusparse==12.6.3.3)
+set(nccl_wheels nvidia-nccl-cu13==2.28.3)
+set(nvml_wheels nvidia-nvml-dev==13.0.87)
 
 # Merges the FOLDERS of the WHEELS into one tree that is laid out like a toolkit, and puts its path into `result`.
 function(softwarp_fetch_wheels result what)
@@ -76,7 +82,16 @@ softwarp_find_headers(cuda13 cuda_runtime_api.h "define CUDART_VERSION +13" "the
 # clang, which builds the test programs for CUDA 12, also wants the toolkit's bin/ and nvvm/.
 softwarp_find_headers(cuda12 cuda_runtime_api.h "define CUDART_VERSION +1209" "the headers of CUDA 12.9" bin nvvm)
 softwarp_find_headers(cublas cublas_api.h "define CUBLAS_VER_MAJOR 13" "the headers of cuBLAS 13")
-target_include_directories(cublas_headers SYSTEM INTERFACE ${SOFTWARP_CUDA13_INCLUDE} ${SOFTWARP_CUDA13_INCLUDE}/cccl)
+softwarp_find_headers(cufft cufft.h "define CUFFT_VER_MAJOR 12" "the headers of cuFFT 12")
+softwarp_find_headers(curand curand.h "define CURAND_VER_MAJOR 10" "the headers of cuRAND 10")
+softwarp_find_headers(cusolver cusolver_common.h "define CUSOLVER_VER_MAJOR 12" "the headers of cuSOLVER 12")
+softwarp_find_headers(cusparse cusparse.h "define CUSPARSE_VER_MINOR 6" "the headers of cuSPARSE 12.6")
+softwarp_find_headers(nccl nccl.h "define NCCL_MINOR 28" "the header of NCCL 2.28")
+softwarp_find_headers(nvml nvml.h "define NVML_API_VERSION +13" "the header of NVML 13")
+foreach(library cublas cufft curand cusolver cusparse nccl)
+  target_include_directories(${library}_headers SYSTEM INTERFACE ${SOFTWARP_CUDA13_INCLUDE} ${SOFTWARP_CUDA13_INCLUDE}/cccl)
+endforeach()
+target_link_libraries(cusolver_headers INTERFACE cublas_headers)
 
 if(SOFTWARP_TESTS)
   find_program(SOFTWARP_NVCC nvcc PATHS ${SOFTWARP_CUDA13_INCLUDE}/../bin NO_DEFAULT_PATH DOC "An nvcc of CUDA 13")

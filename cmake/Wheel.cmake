@@ -20,7 +20,8 @@ softwarp_install_forwarder(libsoftwarp_openblas ${SOFTWARP_OPENBLAS})
 # A wheel turns a link into a copy, and a copy of the driver would be a second device. So programs that open libcuda.so get a
 # forwarder, and the linker gets scripts.
 softwarp_install_forwarder(libcuda softwarp_driver)
-foreach(library libcuda.so.1 libcudart.so.13 libcublas.so.13 libcublasLt.so.13)
+foreach(library libcuda.so.1 libcudart.so.13 libcublas.so.13 libcublasLt.so.13 libcufft.so.12 libcurand.so.10
+                libcusolver.so.12 libcusparse.so.12 libnccl.so.2 libnvidia-ml.so.1)
   cmake_path(REMOVE_EXTENSION library LAST_ONLY OUTPUT_VARIABLE script)
   file(CONFIGURE OUTPUT link/${script} CONTENT "INPUT(../${library})\n")
   install(FILES ${PROJECT_BINARY_DIR}/link/${script} DESTINATION lib/softwarp/link)
@@ -28,6 +29,10 @@ endforeach()
 
 softwarp_install_notice(OpenBLAS libopenblas-dev openblas)
 softwarp_install_notice(libgfortran libgfortran5 gcc-libs)
+softwarp_install_notice(Gloo libgloo-dev gloo)
+softwarp_install_notice(hiredis libhiredis0.14 libhiredis1.1.0 hiredis)
+softwarp_install_notice(libibverbs libibverbs1 rdma-core)
+softwarp_install_notice(libnl libnl-3-200 libnl)
 softwarp_install_notice(zstd libzstd-dev zstd)
 softwarp_install_notice(LZ4 liblz4-dev lz4)
 # Debian's notice of libgfortran and libquadmath refers to these.

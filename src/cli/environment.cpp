@@ -92,6 +92,8 @@ void enter_softwarp_environment() {
     add_to_list("LD_AUDIT", auditor, ':', Place::Last);
     add_to_list("GLIBC_TUNABLES", fmt::format("{}{}", kStaticTlsTunable, kStaticTlsBytes), ':', Place::First);
   }
+  // For nvidia-smi. With no PATH there is a default, which setting it would hide.
+  if (!variable("PATH").empty()) add_to_list("PATH", folder / "bin", ':', Place::First);
   add_to_list("LD_LIBRARY_PATH", folder, ':', Place::First);
   // A wheel cannot hold links, so it has linker scripts in a folder of their own.
   add_to_list("LIBRARY_PATH", fs::exists(folder / "link") ? folder / "link" : folder, ':', Place::First);

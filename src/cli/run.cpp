@@ -10,7 +10,7 @@ Command run_command() {
   const auto words = std::make_shared<std::vector<std::string>>();
   Command command = {
       "run", "Run a command with Softwarp as its CUDA device",
-      "The command and all that it starts use Softwarp in place of NVIDIA's driver, runtime and cuBLAS.\n"
+      "The command and all that it starts use Softwarp in place of NVIDIA's driver, runtime and libraries.\n"
       "Builds that it runs link the shared runtime and keep their PTX. The exit status is the command's.\n"
       "\n"
       "  softwarp run -- make\n"

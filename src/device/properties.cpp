@@ -8,6 +8,7 @@
 
 #include "device/memory/address_space.hpp"
 #include "device/status.hpp"
+#include "device/uuid.hpp"
 #include "ir/ir.hpp"
 #include "support/settings.hpp"
 
@@ -35,22 +36,6 @@ Architecture find_architecture(unsigned number) {
   }
   found.number = number;
   return found;
-}
-
-CUuuid uuid_of(int number) {
-  CUuuid uuid{"Softwarp-device"};
-  uuid.bytes[sizeof uuid.bytes - 1] = static_cast<char>(number);
-  return uuid;
-}
-
-std::string uuid_text(int number) {
-  std::string text = "GPU";
-  const CUuuid uuid = uuid_of(number);
-  for (size_t i = 0; i < sizeof uuid.bytes; ++i) {
-    const bool starts_group = i == 0 || (i >= 4 && i <= 10 && i % 2 == 0);
-    text += fmt::format("{}{:02x}", starts_group ? "-" : "", static_cast<unsigned char>(uuid.bytes[i]));
-  }
-  return text;
 }
 
 // An entry is a device's number, or as much of its UUID as tells it from the others.

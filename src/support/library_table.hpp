@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -41,11 +42,20 @@ struct LibraryCall {
   void (*dismiss)() = nullptr;
 };
 
+// For NVML, which knows all the machine's devices whatever CUDA_VISIBLE_DEVICES says, and leaves CUDA uninitialised.
+struct LibraryDevice {
+  std::string name;
+  std::string uuid;
+  uint64_t total_bytes;
+  uint64_t used_bytes;  // by this process
+};
+
 struct LibraryTable {
   // Runs the call in the order of a CUstream, or captures it. Returns a CUresult.
   int (*submit)(void* stream, LibraryCall&& call);
   // Whether the calling routine may follow this pointer itself. If not, the user has been told why.
   bool (*allows_host_access)(const char* routine, std::string_view argument, const void* pointer);
+  LibraryDevice (*describe_device)(int number);
 };
 
 }  // namespace softwarp

@@ -54,6 +54,8 @@ Problem::Problem(cublasLtMatmulDesc_t operation, cublasLtMatrixLayout_t a_layout
       product{factor_of(a, matmul.transa), factor_of(b, matmul.transb), sum_type(matmul.compute, d.type),
               allows_tf32(matmul.compute)} {
   check_shapes();
+  require(matmul.scale_type == product.sums || product.sums == CUDA_R_32I || is_complex(d.type),
+          "the type of the scalars");
   if (!is_supported(matmul.compute, matmul.scale_type, a.type, b.type, c.type, d.type))
     unsupported("this combination of types");
   if (matmul.transc != CUBLAS_OP_N) unsupported("a transposed C");

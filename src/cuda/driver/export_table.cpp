@@ -10,6 +10,9 @@
 #include "device/leniency.hpp"
 #include "device/memory/registry.hpp"
 #include "device/memory/veil.hpp"
+#include "device/process.hpp"
+#include "device/properties.hpp"
+#include "device/uuid.hpp"
 #include "device/work/library_work.hpp"
 #include "support/tool_table.hpp"
 
@@ -78,8 +81,17 @@ int give_ir_after(void* function, std::array<unsigned, 3> block, std::string_vie
   });
 }
 
+softwarp::LibraryDevice describe_device(int number) {
+  softwarp::LibraryDevice found{device_name(), uuid_text(number), memory_capacity(), 0};
+  for (CUdevice device = 0; is_initialized() && device < device_count(); ++device) {
+    if (device_attribute(CU_DEVICE_ATTRIBUTE_PCI_BUS_ID, device) == number + 1)
+      found.used_bytes = memory().used_bytes(device);
+  }
+  return found;
+}
+
 constexpr softwarp::ToolTable kToolTable = {give_assembly, give_ir_after};
-constexpr softwarp::LibraryTable kLibraryTable = {submit_library_call, allows_host_access};
+constexpr softwarp::LibraryTable kLibraryTable = {submit_library_call, allows_host_access, describe_device};
 
 // For host code that stands in for kernels, as PyTorch's host operators do: between the two calls, it may touch device
 // memory even under --strict.

@@ -38,6 +38,8 @@ bool admit() {
 
 void dismiss() { --running; }
 
+}  // namespace
+
 const LibraryTable& library_table() {
   static const void* const table = [] {
     CUuuid id;
@@ -48,8 +50,6 @@ const LibraryTable& library_table() {
   }();
   return *static_cast<const LibraryTable*>(table);
 }
-
-}  // namespace
 
 Work::Work(const Handle& handle, CUstream stream) : handle_(handle), stream_(stream), call_{current_routine()} {}
 Work::~Work() = default;

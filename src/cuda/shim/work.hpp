@@ -79,6 +79,8 @@ class Work {
   LibraryCall call_;
 };
 
+const LibraryTable& library_table();
+
 // Whether the device can follow a pointer.
 bool is_reachable(const void* pointer);
 bool is_capturing(CUstream stream);
