@@ -80,7 +80,8 @@ std::vector<Elf::Symbol> Elf::symbols() const {
   std::vector<Symbol> result;
   for (const uint32_t type : {SHT_SYMTAB, SHT_DYNSYM}) {
     for_each_record<Elf64_Sym>(type, [&](const Elf64_Sym& symbol, uint32_t strings) {
-      result.push_back({string_at(strings, symbol.st_name), symbol.st_shndx != SHN_UNDEF});
+      result.push_back({string_at(strings, symbol.st_name), symbol.st_shndx != SHN_UNDEF,
+                        ELF64_ST_BIND(symbol.st_info) == STB_WEAK});
     });
   }
   return result;

@@ -18,6 +18,7 @@ class Elf {
   struct Symbol {
     std::string_view name;
     bool defined = false;
+    bool is_weak = false;
   };
 
   // These throw InvalidInput if the file is damaged.

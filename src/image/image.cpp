@@ -122,8 +122,7 @@ Choice choose_from_fatbin(Bytes fatbin, unsigned arch) {
   return newer.empty() ? no_ptx(machine_code) : only_newer(newer, arch);
 }
 
-// nvcc may link libcudadevrt into any program with -rdc. Its PTX is for the newest GPU alone, and only kernels that
-// call the runtime need it.
+// nvcc may link libcudadevrt into any program with -rdc. It works only on NVIDIA's driver, and lower/ has its own.
 bool is_device_runtime(Bytes image) {
   if (!as_text(image).starts_with(kFatbinMagic)) return false;
   for (const FatbinEntry& entry : fatbin_entries(image)) {
@@ -159,8 +158,8 @@ Choice choose_ptx(std::span<const Bytes> images, unsigned arch) {
   if (images.empty()) return no_ptx({});
   Choice all;
   for (const Bytes image : images) {
+    if (images.size() > 1 && is_device_runtime(image)) continue;
     Choice choice = choose_from(image, arch);
-    if (choice.outcome != Choice::Outcome::Found && images.size() > 1 && is_device_runtime(image)) continue;
     if (choice.outcome != Choice::Outcome::Found) return choice;
     for (PtxText& module : choice.modules) all.modules.push_back(std::move(module));
   }

@@ -34,10 +34,18 @@ Results call_set_conditional(Context& c, Arguments args) {
   return {};
 }
 
+Results call_nest(Context& c, Arguments args) {
+  return {c.routine(RoutineId::Nest, Type::B64, {args[0], args[1], args[2], args[3], args[4], args[5]})};
+}
+
 constexpr Builtin kBuiltins[] = {
-    {"vprintf", "w:dd", call_vprintf}, {"__assertfail", ":ddwdd", call_assertfail},
-    {"malloc", "d:d", call_malloc},    {"__cuda_syscall_aligned_malloc", "d:dd", call_malloc},
-    {"free", ":d", call_free},         {"cudaGraphSetConditional", ":dw", call_set_conditional},
+    {"__softwarp_nest", "d:wddddd", call_nest},
+    {"vprintf", "w:dd", call_vprintf},
+    {"__assertfail", ":ddwdd", call_assertfail},
+    {"malloc", "d:d", call_malloc},
+    {"__cuda_syscall_aligned_malloc", "d:dd", call_malloc},
+    {"free", ":d", call_free},
+    {"cudaGraphSetConditional", ":dw", call_set_conditional},
 };
 
 }  // namespace

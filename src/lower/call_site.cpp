@@ -16,8 +16,7 @@ void require_callable(const ptx::Text& text, std::string_view place, const ptx::
   const std::string name = ptx::quote(function.name);
   if (function.is_kernel) text.fail_at(place, name + " is a kernel, which cannot be called");
   if (function.name.starts_with("cuda") || function.name.starts_with("__cuda")) {
-    text.fail_at(place, name + " belongs to the device runtime: dynamic parallelism is not supported",
-                 Failure::Unsupported);
+    text.fail_at(place, name + " is a call of the device runtime that is not supported", Failure::Unsupported);
   }
   text.fail_at(place, name + " is declared, but no module defines it");
 }

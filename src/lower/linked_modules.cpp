@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cstring>
 
+#include "ir/nesting.hpp"
 #include "lower/builtins.hpp"
 #include "lower/device_runtime.hpp"
+#include "lower/nesting_runtime.hpp"
 #include "ptx/limits.hpp"
 
 namespace softwarp::lower {
@@ -51,6 +53,8 @@ LinkedModules::LinkedModules(std::vector<Source> sources) : sources_(std::move(s
   };
   for (const Source& source : sources_) add({source.name, source.text, source.on_lapse});
   if (std::ranges::any_of(modules, wants_device_runtime)) add({"device-runtime.ptx", kDeviceRuntime});
+  const bool may_nest = std::ranges::any_of(modules, wants_nesting_runtime);
+  if (may_nest) add({"nesting-runtime.ptx", nesting_runtime()});
   links = ptx::link(modules);
   for (uint32_t module = 0; module < modules.size(); ++module) {
     add_kernels(module);
@@ -59,6 +63,15 @@ LinkedModules::LinkedModules(std::vector<Source> sources) : sources_(std::move(s
   for (size_t i = 0; i < variables.size(); ++i) {
     store_addresses(variable_definitions_[i].module, variable(variable_definitions_[i]), variables[i]);
   }
+  if (!may_nest) return;
+  std::vector<uint64_t> addresses;
+  for (const Definition kernel : kernel_definitions) addresses.push_back(function_address(kernel));
+  const auto bytes = std::as_bytes(std::span(addresses));
+  variable_names[ir::kKernelAddresses] = variables.size();
+  variables.push_back({.name = std::string(ir::kKernelAddresses),
+                       .bytes = bytes.size(),
+                       .alignment = 8,
+                       .initial = {bytes.begin(), bytes.end()}});
 }
 
 void LinkedModules::add_kernels(uint32_t module) {

@@ -30,12 +30,12 @@ def test_code_that_cannot_run():
 
 def test_libraries_that_cannot_work():
     Path("main.c").write_text("int main(void) { return 0; }")
-    names = ["libcufft.so.12", "libcudart.so.11.0", "libabsent.so"]
+    names = ["libcudnn.so.9", "libcudart.so.11.0", "libabsent.so"]
     for name in names:
         call("cc", "-shared", "main.c", f"-Wl,-soname,{name}", "-o", name)
     call("cc", "main.c", "-Wl,--no-as-needed", *names, "-o", "app")
     report = problems("./app")
-    assert "libcufft.so.12 works only on NVIDIA's driver" in report
+    assert "libcudnn.so.9 works only on NVIDIA's driver" in report
     assert "no libcudart.so.11.0" in report
     assert "cannot find libabsent.so" in report
 

@@ -1,5 +1,6 @@
 """A process gets a library of Softwarp's when, and only when, it asks for NVIDIA's."""
 
+import os
 import subprocess
 import sys
 
@@ -50,3 +51,11 @@ def test_a_library_may_need_much_static_thread_local_storage(tmp_path):
         '#include <stdio.h>\nchar* place(void); int main(int n, char** words) { printf("%d %s", *place(), words[1]); }'
     )
     assert run(compile_c(tmp_path, "program", source, library), "word") == "0 word"
+
+
+def test_doctor_lists_the_missing_calls(tmp_path):
+    source = "int cufftXtSetGPUs(), cufftPlan1d(); int main() { return cufftXtSetGPUs() + cufftPlan1d(); }"
+    program = compile_c(tmp_path, "program", source, f"{os.environ['SOFTWARP_BUILD']}/lib/softwarp/libcufft.so.12")
+    doctor = subprocess.run(["softwarp", "doctor", program], capture_output=True, text=True)
+    assert doctor.returncode == 1
+    assert "fail if they are made: cufftXtSetGPUs\n" in doctor.stdout

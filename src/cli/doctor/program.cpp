@@ -7,6 +7,7 @@
 
 #include "cli/child.hpp"
 #include "cli/doctor/checks.hpp"
+#include "cli/doctor/missing_calls.hpp"
 #include "cli/environment.hpp"
 #include "cli/files.hpp"
 #include "cli/progress.hpp"
@@ -16,6 +17,7 @@
 #include "image/image.hpp"
 #include "image/search/search.hpp"
 #include "lower/program.hpp"
+#include "support/drop_ins.hpp"
 #include "support/plural.hpp"
 #include "support/settings.hpp"
 
@@ -25,12 +27,11 @@ namespace {
 namespace fs = std::filesystem;
 
 // These need parts of NVIDIA's driver that are not documented.
-constexpr std::string_view kClosedLibraries[] = {"libcudnn",  "libcufft",    "libcufile",   "libcupti",
-                                                 "libcurand", "libcusolver", "libcusparse", "libcutensor",
-                                                 "libnccl",   "libnpp",      "libnvidia-",  "libnvjpeg"};
+constexpr std::string_view kClosedLibraries[] = {"libcudnn",      "libcufile",     "libcupti",
+                                                 "libcusolverMg", "libcusparseLt", "libcutensor",
+                                                 "libnpp",        "libnvidia-",    "libnvjpeg"};
 // These only compile, and work as they are.
 constexpr std::string_view kCompilerLibraries[] = {"libnvrtc", "libnvJitLink", "libnvvm", "libnvfatbin"};
-constexpr std::string_view kReplacedLibraries[] = {"libcuda.so", "libcudart.so", "libcublas.so", "libcublasLt.so"};
 constexpr std::string_view kPyTorchLibraries[] = {"libtorch", "libc10"};
 
 // Lowering all the kernels of a larger file would take minutes.
@@ -70,6 +71,7 @@ class ProgramCheck {
     const std::vector<image::EmbeddedImage> images = image::find_images(image::as_bytes(contents), damage);
     for (const std::string& warning : damage) list_.note(fmt::format("{}: {}", path, warning));
     const bool has_static_runtime = image::is_elf(image::as_bytes(contents)) && check_runtime(path, contents);
+    if (image::is_elf(image::as_bytes(contents))) check_imports(list_, path, image::Elf(image::as_bytes(contents)));
 
     std::vector<std::vector<image::Bytes>> programs;
     std::vector<image::Bytes> relocatable;
@@ -188,7 +190,7 @@ class ProgramCheck {
   }
 
   void check_library(const std::string& name, const std::string& path) {
-    if (starts_with_any(name, kReplacedLibraries)) {
+    if (starts_with_any(name, kDropIns)) {
       uses_cuda_ = true;
       if (fs::exists(fs::path(library_folder()) / name))
         return list_.good(fmt::format("Softwarp stands in for {}", name));

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "device/code/clusters.hpp"
+#include "device/code/nesting.hpp"
 #include "device/context.hpp"
 #include "device/graph/capture.hpp"
 #include "device/leniency.hpp"
@@ -92,6 +93,7 @@ KernelLaunch::KernelLaunch(std::shared_ptr<Function> function, LaunchRequest req
   launch_.constant_bank = function_->module().constant_bank();
   launch_.precision = read_precision();
   launch_.services = context.services().get();
+  family_ = Family::of(function_->module());
 }
 
 void KernelLaunch::check_shape() const {
@@ -188,14 +190,15 @@ std::string KernelLaunch::describe() const {
 
 void KernelLaunch::run(const ContextServices&) const {
   constexpr uint64_t kWorkspaceBytes = 64;
-  static std::atomic<uint64_t> last_grid_id = 0;
+
   exec::Launch launch = launch_;
-  launch.grid_id = ++last_grid_id;
+  launch.grid_id = new_grid_id();
   std::optional<OwnedMemory> workspace;
   if (request_.is_cooperative) {
     launch.grid_workspace = workspace.emplace(Allocation{kWorkspaceBytes, MemoryKind::Descriptor}).address();
     std::memset(pointer_to(launch.grid_workspace), 0, kWorkspaceBytes);
   }
+  if (family_) return family_->run(function_->kernel(), launch);
   function_->kernel().run(launch);
 }
 

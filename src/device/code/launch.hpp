@@ -9,6 +9,8 @@
 
 namespace softwarp::device {
 
+class Family;
+
 struct LaunchRequest {
   exec::Dim3 grid;
   exec::Dim3 block;
@@ -48,6 +50,7 @@ class KernelLaunch final : public SimpleOperation {
   std::shared_ptr<const Symbols> symbols_;
   std::vector<std::byte> argument_storage_;
   exec::Launch launch_;
+  std::shared_ptr<const Family> family_;
 };
 
 // `function` may be a library's kernel.
