@@ -43,7 +43,7 @@ include(Layers)
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 
-foreach(layer support image ptx ir lower exec interp jit check profile device cuda cli)
+foreach(layer support image ptx ir lower exec interp jit check profile debug device cuda cli)
   add_subdirectory(src/${layer})
 endforeach()
 add_subdirectory(python)

@@ -41,18 +41,25 @@ function(softwarp_python_tests name)
     ENVIRONMENT_MODIFICATION "PATH=path_list_prepend:${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 endfunction()
 
-# softwarp_cuda_program(NAME [TARGET])
+# softwarp_cuda_program(NAME [TARGET] [SOURCE file] [FLAGS flag...])
 #
-# Makes NAME.cu, with line information and for sm_80 or the target, such as 90a,
-# into the program NAME in the current folder of the build tree.
+# Makes NAME.cu or the source, for sm_80 or the target, such as 90a, into the program NAME in the current folder of the build tree.
+# Without other flags for nvcc, it gets line information.
 function(softwarp_cuda_program name)
+  cmake_parse_arguments(arg "" SOURCE FLAGS ${ARGN})
   set(source ${CMAKE_CURRENT_SOURCE_DIR}/${name}.cu)
+  if(arg_SOURCE)
+    set(source ${CMAKE_CURRENT_SOURCE_DIR}/${arg_SOURCE})
+  endif()
   set(target compute_80)
-  if(ARGC GREATER 1)
-    set(target compute_${ARGV1})
+  if(arg_UNPARSED_ARGUMENTS)
+    set(target compute_${arg_UNPARSED_ARGUMENTS})
+  endif()
+  if(NOT arg_FLAGS)
+    set(arg_FLAGS -lineinfo)
   endif()
   add_custom_command(OUTPUT ${name}.o DEPENDS ${source} DEPFILE ${name}.d
-    COMMAND ${SOFTWARP_NVCC} -std=c++17 -lineinfo -arch=${target} -code=${target} -Xcompiler=-fPIC,-g1 -MD -MF ${name}.d
+    COMMAND ${SOFTWARP_NVCC} -std=c++17 ${arg_FLAGS} -arch=${target} -code=${target} -Xcompiler=-fPIC,-g1 -MD -MF ${name}.d
             -c ${source} -o ${name}.o)
   add_executable(${name} ${name}.o)
   target_link_libraries(${name} PRIVATE cudart13)

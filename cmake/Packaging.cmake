@@ -3,6 +3,7 @@
 install(TARGETS softwarp RUNTIME DESTINATION bin)
 install(FILES src/cli/shared-runtime.cmake DESTINATION lib/softwarp)
 install(DIRECTORY docs/ DESTINATION share/doc/softwarp)
+install(DIRECTORY editors DESTINATION share/softwarp USE_SOURCE_PERMISSIONS)
 install(FILES README.md LICENSE DESTINATION share/doc/softwarp OPTIONAL)
 
 # Installs what the command prints for these arguments as share/PATH.

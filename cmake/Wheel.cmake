@@ -35,6 +35,13 @@ softwarp_install_notice(libibverbs libibverbs1 rdma-core)
 softwarp_install_notice(libnl libnl-3-200 libnl)
 softwarp_install_notice(zstd libzstd-dev zstd)
 softwarp_install_notice(LZ4 liblz4-dev lz4)
-# Debian's notice of libgfortran and libquadmath refers to these.
-install(FILES /usr/share/common-licenses/GPL-3 /usr/share/common-licenses/LGPL-2.1
+softwarp_install_notice(elfutils libdw-dev elfutils)
+softwarp_install_notice(bzip2 libbz2-1.0 bzip2)
+softwarp_install_notice(XZ liblzma5 xz)
+softwarp_install_notice(libedit libedit-dev libedit)
+softwarp_install_notice(ncurses libtinfo6 ncurses)
+softwarp_install_notice(libbsd libbsd0 libbsd)
+softwarp_install_notice(libmd libmd0 libmd)
+# Debian's notices of libgfortran, libquadmath and elfutils refer to these.
+install(FILES /usr/share/common-licenses/GPL-3 /usr/share/common-licenses/LGPL-2.1 /usr/share/common-licenses/LGPL-3
         DESTINATION share/doc/softwarp/notices OPTIONAL)

@@ -20,7 +20,7 @@ enter clients
 install requirements-quick.txt
 softwarp run -- python3 examples/triton/fused_layer.py --small
 if [[ ${2-} == --quick ]]; then
-  check tests/clients/test_triton.py::test_softmax tests/clients/test_numba.py::test_histogram
+  check tests/clients/test_triton.py::test_softmax tests/clients/test_numba.py::test_histogram tests/clients/test_debugger.py
 else
   # Unoptimised, PyCUDA compiles in a fraction of the time.
   CFLAGS=-O0 CXXFLAGS=-O0 install requirements.txt

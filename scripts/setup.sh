@@ -4,8 +4,8 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 packages=(g++ make cmake ninja-build ccache mold llvm-19-dev libfmt-dev libcli11-dev nlohmann-json3-dev libzstd-dev
-  liblz4-dev libxxhash-dev zlib1g-dev libopenblas-dev libkissfft-dev libboost-dev libgloo-dev
-  libmpfr-dev libgtest-dev libgmock-dev python3 python3-pip ca-certificates)
+  liblz4-dev libxxhash-dev zlib1g-dev libopenblas-dev libkissfft-dev libboost-dev libgloo-dev libdw-dev libedit-dev
+  pkg-config libmpfr-dev libgtest-dev libgmock-dev python3 python3-pip ca-certificates)
 needs_python=false needs_peers=false
 for job in "$@"; do
   case $job in

@@ -34,7 +34,7 @@ def _is_initialized(driver: ctypes.CDLL) -> bool:
     return bool(driver.cuCtxGetCurrent(ctypes.byref(ctypes.c_void_p())) != _NOT_INITIALIZED)
 
 
-def _softwarp(*words: str, **variables: str) -> str:
+def run_softwarp(*words: str, **variables: str) -> str:
     run = subprocess.run([find_command(), *words], capture_output=True, env=os.environ | variables)
     if run.returncode != 0:
         raise ValueError(os.fsdecode(run.stderr).strip())
@@ -43,16 +43,16 @@ def _softwarp(*words: str, **variables: str) -> str:
 
 def _environment_changes(settings: dict[str, str | float | bool]) -> dict[str, str | None]:
     """What `softwarp run` does to the environment. Asking the command keeps its rules and messages in one place."""
-    manual = _softwarp("run", "--help") if settings else ""
+    manual = run_softwarp("run", "--help") if settings else ""
     if settings.get("check"):
-        manual += _softwarp("check", "--help")
+        manual += run_softwarp("check", "--help")
     variables = {}
     for name, value in settings.items():
         variable = f"SOFTWARP_{name.upper()}"
         if name != "check" and f"[{variable}]" not in manual:
             raise ValueError(f"softwarp run has no option --{name}")
         variables[variable] = str(int(value) if isinstance(value, bool) else value)
-    entries = _softwarp("run", "--", "/usr/bin/env", "-0", **variables).split("\0")
+    entries = run_softwarp("run", "--", "/usr/bin/env", "-0", **variables).split("\0")
     wanted = dict(entry.split("=", 1) for entry in entries if entry)
     return {name: wanted.get(name) for name in {*wanted, *os.environ} if wanted.get(name) != os.environ.get(name)}
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from . import _driver, activate
+from ._activation import run_softwarp
 
 
 class _Checker:
@@ -65,6 +66,23 @@ class _Checker:
         return report
 
 
+class _Coverage:
+    """Has the kernels of this process and its children, such as pytest-xdist's workers, counted in one folder."""
+
+    def __init__(self, folder: Path, report: Path) -> None:
+        self._folder = folder
+        self._report = report
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self) -> None:
+        _driver.finish_work()
+        journals = sorted(self._folder.glob("*.jsonl")) or [Path(os.devnull)]
+        run_softwarp("profile", f"--lcov={self._report}", *(f"--add={journal}" for journal in journals))
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        terminalreporter.write_line(f"The kernels' coverage is in {self._report}")
+
+
 def pytest_addoption(parser: pytest.Parser) -> None:
     # Two flags rather than one with an optional value, which would swallow the path in `pytest --softwarp tests`.
     group = parser.getgroup("softwarp")
@@ -73,12 +91,21 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         ("--softwarp=check", "check", "use Softwarp with its checker, and fail each test that causes a finding"),
     ]:
         group.addoption(flag, dest="softwarp", action="store_const", const=mode, help=description)
+    group.addoption("--softwarp-lcov", metavar="FILE", type=Path, help="with --softwarp, write the kernels' coverage")
 
 
 # Before any conftest.py can import a CUDA library.
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     mode = early_config.known_args_namespace.softwarp
+    report = early_config.known_args_namespace.softwarp_lcov
+    if report is not None and mode != "run":
+        raise pytest.UsageError("--softwarp-lcov needs --softwarp, without =check")
+    if report is not None and "PYTEST_XDIST_WORKER" not in os.environ:
+        folder = tempfile.TemporaryDirectory(prefix="softwarp-counts-")
+        early_config.add_cleanup(folder.cleanup)
+        os.environ.update(SOFTWARP_PROFILE=folder.name, SOFTWARP_COVERAGE="1")
+        early_config.pluginmanager.register(_Coverage(Path(folder.name), report.absolute()), "softwarp-coverage")
     if mode == "check":
         folder = tempfile.TemporaryDirectory(prefix="softwarp-findings-")
         early_config.add_cleanup(folder.cleanup)

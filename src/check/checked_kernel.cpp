@@ -173,6 +173,7 @@ void CheckedKernel::run(const exec::Launch& given, Runner runner) {
   const uint64_t shares = launch.grid.volume() * std::max<uint64_t>(launch.block.volume(), 256) / kThreadsForWorker;
   LaunchState state(subject, survey_,
                     options().is_fast ? UINT32_MAX : std::clamp<uint64_t>(shares, 1, settings().threads));
+  state.reporter.tell(std::move(runner.listener));
   if (with_probes) parameters->clear(state, *with_probes);
   if (survey_.polls && state.activity) state.activity->may_wait();
 

@@ -22,6 +22,7 @@ class CheckedKernel {
     // If given, yields the kernel with probes once it has been compiled.
     std::function<const exec::Code*()> compiled;
     std::function<void(const exec::Launch&, exec::Audience&)> run_grid;
+    Listener listener;
   };
 
   CheckedKernel(std::shared_ptr<const ir::Unit> unit, uint32_t parameter_bytes);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "check/options.hpp"
 #include "support/names.hpp"
 #include "support/plural.hpp"
 
@@ -43,7 +44,9 @@ size_t Reporter::keep(Finding finding) {
   finding.symbol = subject_.function.name;
   finding.count = 0;
   const auto [entry, is_new] = by_identity_.try_emplace(finding.identity(), findings_.size());
-  if (is_new) findings_.push_back(std::move(finding));
+  if (!is_new) return entry->second;
+  if (listener_ && !options().suppresses(finding)) listener_(finding);
+  findings_.push_back(std::move(finding));
   return entry->second;
 }
 

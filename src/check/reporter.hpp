@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <tuple>
@@ -28,10 +29,14 @@ inline Thread thread_of(const exec::Warp& warp, unsigned lane) {
 // An instruction's place, as a thread of a launch with these sizes ran it.
 Event event_at(const ir::Unit& unit, exec::Dim3 grid, exec::Dim3 block, Thread thread, uint32_t site);
 
+// Hears of each new finding that is not suppressed, while its thread still stands there.
+using Listener = std::function<void(const Finding&)>;
+
 // Gathers one launch's findings, from all of its workers.
 class Reporter {
  public:
   explicit Reporter(const Subject& subject);
+  void tell(Listener listener) { listener_ = std::move(listener); }
 
   // Calls `make` for a Finding, unless this kind was found at these sites already.
   template <typename Make>
@@ -58,6 +63,7 @@ class Reporter {
 
   const Subject& subject_;
   std::vector<Region> shared_;
+  Listener listener_;
   std::mutex mutex_;
   std::atomic<uint64_t> total_ = 0;
   std::vector<Finding> findings_;

@@ -34,6 +34,7 @@ struct Command {
   // Set if the command line ends with another program's, which is then passed on untouched.
   std::function<void(std::vector<std::string>)> take_command;
   std::function<int()> run;
+  bool may_lack_command = false;
 };
 
 // How the command is called, as one line.
@@ -62,6 +63,7 @@ inline auto store(bool& into) {
 Command run_command();
 Command check_command();
 Command profile_command();
+Command debug_command();
 Command doctor_command();
 Command extract_command();
 Command inspect_command();

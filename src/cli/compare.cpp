@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cctype>
+#include <cmath>
 #include <cstdlib>
 #include <memory>
 #include <optional>
@@ -11,6 +12,7 @@
 #include "cli/text.hpp"
 #include "support/error.hpp"
 #include "support/names.hpp"
+#include "support/numbers.hpp"
 #include "support/plural.hpp"
 #include "support/settings.hpp"
 
@@ -25,11 +27,24 @@ struct Side {
   std::vector<std::pair<std::string, std::string>> variables;
 };
 
+// Floats agree if they are within the ulps, or if |left - right| <= absolute + relative * |right|, as in NumPy.
+struct Tolerance {
+  uint64_t ulps = 0;
+  double absolute = 0;
+  double relative = 0;
+
+  bool has_bounds() const { return absolute > 0 || relative > 0; }
+  bool admits(double left, double right) const {
+    return std::isfinite(left) && std::isfinite(right) &&
+           std::abs(left - right) <= absolute + relative * std::abs(right);
+  }
+};
+
 struct CompareRequest {
   JobRequest job;
   std::optional<Side> left;
   std::optional<Side> right;
-  uint64_t ulps = 0;
+  Tolerance tolerance;
 };
 
 void add_choice(Side& side, const std::string& key, const std::string& value) {
@@ -78,12 +93,22 @@ std::string distance_text(const Element& element, uint64_t distance) {
   return distance == Element::kFarApart ? "a NaN" : count_of(distance, "ulp");
 }
 
+double parse_bound(const std::string& text, std::string_view option) {
+  const std::optional<double> bound = parse_number<double>(text);
+  if (!bound || !std::isfinite(*bound) || *bound < 0)
+    fail(Failure::InvalidInput, "{} must be a number of at least 0, not '{}'", option, text);
+  return *bound;
+}
+
 // Prints how a buffer's two versions differ, and returns whether that is within the tolerance.
-bool compare_buffer(const Buffer& buffer, std::string_view left, std::string_view right, uint64_t ulps) {
+bool compare_buffer(const Buffer& buffer, std::string_view left, std::string_view right, const Tolerance& tolerance) {
   constexpr size_t kShown = 5;
   const Element& element = *buffer.array.element;
   const auto distance = [&](size_t i) { return element.distance(element.load(left, i), element.load(right, i)); };
-  const uint64_t tolerance = element.is_float() ? ulps : 0;
+  const uint64_t ulps = element.is_float() ? tolerance.ulps : 0;
+  const bool has_bounds = element.is_float() && tolerance.has_bounds();
+  double absolute_error = 0;
+  double relative_error = 0;
   std::vector<size_t> shown;
   size_t different = 0;
   size_t beyond = 0;
@@ -93,7 +118,12 @@ bool compare_buffer(const Buffer& buffer, std::string_view left, std::string_vie
     if (apart == 0) continue;
     ++different;
     if (apart > distance(worst)) worst = i;
-    if (apart > tolerance && ++beyond <= kShown) shown.push_back(i);
+    const double first = element.decode(element.load(left, i));
+    const double second = element.decode(element.load(right, i));
+    absolute_error = std::fmax(absolute_error, std::abs(first - second));
+    relative_error = std::fmax(relative_error, std::abs((first - second) / second));
+    const bool agrees = apart <= ulps || (has_bounds && tolerance.admits(first, second));
+    if (!agrees && ++beyond <= kShown) shown.push_back(i);
   }
 
   fmt::print("{}: {}: ", buffer.name, buffer.array.type());
@@ -101,15 +131,18 @@ bool compare_buffer(const Buffer& buffer, std::string_view left, std::string_vie
     fmt::print("{}\n", left == right ? "identical" : "equal, but for the signs of zeros or the bits of NaNs");
     return true;
   }
-  fmt::print("{} of {} differ, by up to {}{}\n", different, buffer.array.count(),
-             distance_text(element, distance(worst)),
-             tolerance == 0 ? "" : fmt::format("; {} by more than {}", beyond, count_of(tolerance, "ulp")));
+  fmt::print("{} of {} differ, by up to {}", different, buffer.array.count(), distance_text(element, distance(worst)));
+  if (has_bounds || ulps)
+    fmt::print("; {} by more than {}", beyond, has_bounds ? "the tolerance" : count_of(ulps, "ulp"));
+  fmt::print("\n");
   if (shown.empty() || worst > shown.back()) shown.push_back(worst);
   for (const size_t i : shown) {
     fmt::print("  {} {} against {} ({}{})\n", buffer.array.subscript(i), element.format(element.load(left, i)),
                element.format(element.load(right, i)), distance_text(element, distance(i)),
                i == worst ? ", the most" : "");
   }
+  if (element.is_float())
+    fmt::print("  largest errors: {:.3g} absolute, {:.3g} relative\n", absolute_error, relative_error);
   return beyond == 0;
 }
 
@@ -138,7 +171,7 @@ int compare(const CompareRequest& request) {
     const auto second = std::string_view(right_data).substr(offset, input.size());
     offset += input.size();
     if (!buffer.named && first == input && second == input) continue;
-    agree &= compare_buffer(buffer, first, second, request.ulps);
+    agree &= compare_buffer(buffer, first, second, request.tolerance);
     ++outputs;
   }
   if (outputs == 0) fail(Failure::InvalidInput, "neither launch changed a buffer, so there is nothing to compare");
@@ -171,9 +204,14 @@ Command compare_command() {
         [request](const std::string& text) { request->left = parse_side(text); }},
        {"--right", "SIDE", "How the second launch runs",
         [request](const std::string& text) { request->right = parse_side(text); }},
-       {"--ulps", "N", "Let floats differ by this many units in the last place", [request](const std::string& text) {
-          request->ulps = parse_count(text, "--ulps", 0, Element::kFarApart - 1);
-        }}});
+       {"--ulps", "N", "Let floats differ by this many units in the last place",
+        [request](const std::string& text) {
+          request->tolerance.ulps = parse_count(text, "--ulps", 0, Element::kFarApart - 1);
+        }},
+       {"--atol", "X", "Let floats differ by this much",
+        [request](const std::string& text) { request->tolerance.absolute = parse_bound(text, "--atol"); }},
+       {"--rtol", "X", "Let floats differ by this share of the right side's, on top of --atol",
+        [request](const std::string& text) { request->tolerance.relative = parse_bound(text, "--rtol"); }}});
   add_setting_options(command.options, {"--devices", "--kernel", "--aten"});
   return command;
 }

@@ -9,9 +9,9 @@ int main(int argc, char** argv) {
   try {
     Tool tool = {"Softwarp is a CUDA device made of the CPU.", SOFTWARP_VERSION};
     tool.commands = {
-        run_command(),     check_command(),          profile_command(),    doctor_command(),
-        extract_command(), inspect_command(),        launch_command(),     compare_command(),
-        cache_command(),   completion_command(tool), manual_command(tool),
+        run_command(),     check_command(),   profile_command(),        debug_command(),
+        doctor_command(),  extract_command(), inspect_command(),        launch_command(),
+        compare_command(), cache_command(),   completion_command(tool), manual_command(tool),
     };
     const int status = dispatch(tool, {argv + 1, argv + argc});
     if (std::fflush(stdout) != 0) softwarp::fail(softwarp::Failure::InvalidInput, "cannot write to standard output");

@@ -56,14 +56,15 @@ bool parse(CLI::App& app, std::vector<std::string> arguments) {
   return true;
 }
 
-std::vector<std::string> trailing_command(const CLI::App& app) {
+std::vector<std::string> trailing_command(const CLI::App& app, bool may_lack) {
   std::vector<std::string> words = app.remaining();
   if (!words.empty() && words[0] == "--") {
     words.erase(words.begin());
   } else if (!words.empty() && words[0].starts_with('-')) {
     fail(Failure::InvalidInput, "there is no option {}; see '{} --help'", words[0], app.get_name());
   }
-  if (words.empty()) fail(Failure::InvalidInput, "a COMMAND to run is required; see '{} --help'", app.get_name());
+  if (words.empty() && !may_lack)
+    fail(Failure::InvalidInput, "a COMMAND to run is required; see '{} --help'", app.get_name());
   return words;
 }
 
@@ -75,7 +76,7 @@ int run(const Command& command, std::vector<std::string> arguments) {
   app.prefix_command(command.take_command != nullptr);
   for (const Option& option : command.options) add_option(app, option);
   if (!parse(app, std::move(arguments))) return kSuccess;
-  if (command.take_command) command.take_command(trailing_command(app));
+  if (command.take_command) command.take_command(trailing_command(app, command.may_lack_command));
   return command.run();
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "exec/warp.hpp"
+#include "support/error.hpp"
 
 namespace softwarp::exec {
 
@@ -20,6 +21,8 @@ class Audience {
   virtual unsigned most_workers() const = 0;
   // Each worker calls this on its own thread, to get the observer and probes for its blocks.
   virtual void attend(Block& prototype) = 0;
+  // On the worker's thread, while the block is still as it was. Null if the error is no block's.
+  virtual void launch_failed(const Error&, const Block*) {}
 
  protected:
   ~Audience() = default;

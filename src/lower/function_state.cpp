@@ -81,12 +81,35 @@ ir::Function FunctionState::lower() {
   if (!c.is_terminated()) leave(c);
   // Observers see an overrun by a single byte.
   if (!unit_.options().observed) function_.frame_bytes = uint32_t(round_up(function_.frame_bytes, 16));
+  if (DebugSymbols* const symbols = unit_.options().symbols) symbols->functions.push_back(debug_symbols());
   return std::move(function_);
 }
 
 const AccumulatorSteps* FunctionState::accumulator_steps(const ptx::Instruction& instruction) const {
   const auto found = accumulator_plan_.find(&instruction - body_.instructions.data());
   return found == accumulator_plan_.end() ? nullptr : &found->second;
+}
+
+DebugSymbols::Function FunctionState::debug_symbols() const {
+  DebugSymbols::Function symbols{module().text.content};
+  for (const ptx::Type type : body_.registers)
+    symbols.registers.insert(symbols.registers.end(), type == ptx::Type::B128 ? 2 : 1, {"", ptx::info(type).name});
+  const auto take_name = [&](const ptx::Operand& operand) {
+    if (operand.kind == Kind::Register) symbols.registers[registers_[operand.index]].name = operand.text;
+  };
+  std::ranges::for_each(body_.parameters, take_name);
+  for (const ptx::Instruction& instruction : body_.instructions) {
+    for (const ptx::Operand& operand : instruction.operands) {
+      take_name(operand);
+      std::ranges::for_each(operand.elements, take_name);
+    }
+  }
+  for (size_t i = 0; i < storage_.size(); ++i) {
+    const ptx::Variable& variable = body_.variables[i];
+    if (storage_[i].frame_offset)
+      symbols.locals.push_back({variable.name, *storage_[i].frame_offset, uint32_t(variable.bytes)});
+  }
+  return symbols;
 }
 
 void FunctionState::receive_arguments(Context& c) {

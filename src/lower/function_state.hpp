@@ -2,6 +2,7 @@
 
 #include "lower/accumulators.hpp"
 #include "lower/context.hpp"
+#include "lower/debug_symbols.hpp"
 #include "lower/unit_builder.hpp"
 
 namespace softwarp::lower {
@@ -53,6 +54,7 @@ class FunctionState {
   void place_parameters();
   void receive_arguments(Context& c);
   uint32_t reserve(const ptx::Variable& variable);
+  DebugSymbols::Function debug_symbols() const;
 
   UnitBuilder& unit_;
   Definition definition_;

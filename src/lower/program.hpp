@@ -63,6 +63,8 @@ struct ProgramVariable {
   std::vector<Relocation> relocations;
 };
 
+struct DebugSymbols;
+
 struct Options {
   // For observers: every PTX instruction starts with a Note, and shared and local variables have gaps between them.
   bool observed = false;
@@ -70,6 +72,8 @@ struct Options {
   bool variable_precision = false;
   // mma, wmma and wgmma sum floats as an H100 does.
   bool hopper_sums = false;
+  // With `observed`: where to keep the names that a debugger shows.
+  DebugSymbols* symbols = nullptr;
 };
 
 // PTX modules, linked. Making one only indexes the text. It is immutable, and safe to use from many threads.

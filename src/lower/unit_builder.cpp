@@ -79,6 +79,7 @@ void UnitBuilder::lay_out_shared(const std::deque<ptx::Body>& bodies) {
   const auto place = [&](uint32_t module, const ptx::Variable& variable, uint32_t& address) {
     if (variable.linkage == ptx::Linkage::Extern) {
       dynamic_alignment = std::max<uint64_t>(dynamic_alignment, variable.alignment);
+      if (options_.symbols) options_.symbols->shared.push_back({variable.name});
       return dynamic.push_back(&address);
     }
     address = uint32_t(round_up(end + (end != 0 ? gap : 0), variable.alignment));
@@ -98,6 +99,10 @@ void UnitBuilder::lay_out_shared(const std::deque<ptx::Body>& bodies) {
   if (end != 0) end += gap;
   unit_.dynamic_shared_offset = uint32_t(round_up(end, dynamic_alignment));
   for (uint32_t* address : dynamic) *address = unit_.dynamic_shared_offset;
+  if (!options_.symbols) return;
+  std::vector<ir::NamedRange>& named = options_.symbols->shared;
+  for (ir::NamedRange& variable : named) variable.offset = unit_.dynamic_shared_offset;
+  named.insert(named.end(), unit_.shared_variables.begin(), unit_.shared_variables.end());
 }
 
 uint32_t UnitBuilder::add_site(uint32_t module, const ptx::Instruction& instruction) {

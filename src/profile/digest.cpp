@@ -1,6 +1,6 @@
 #include "profile/digest.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -33,6 +33,24 @@ std::vector<Figure> figures(const Counts& total) {
   if (total[kAsyncOperations])
     all.push_back({"asynchronous work",
                    fmt::format("{} operations write {} bytes", count(kAsyncOperations), count(kAsyncBytes))});
+  return all;
+}
+
+std::vector<Figure> shapes(const KernelProfile& kernel) {
+  constexpr size_t kShown = 3;
+  std::multimap<uint64_t, Shape, std::greater<>> ranked;
+  for (const auto& [shape, launches] : kernel.shapes) ranked.emplace(launches, shape);
+  std::vector<Figure> all;
+  for (const auto& [launches, shape] : ranked) {
+    if (all.size() == kShown) {
+      all.push_back({"other shapes", grouped(ranked.size() - kShown)});
+      break;
+    }
+    std::string text = fmt::format("grid ({}) of blocks ({})", fmt::join(shape.grid, ","), fmt::join(shape.block, ","));
+    if (shape.dynamic_shared_bytes)
+      text += fmt::format(", {} dynamic shared bytes", grouped(shape.dynamic_shared_bytes));
+    all.push_back({ranked.size() == 1 ? "shape" : fmt::format("shape of {}", grouped(launches)), text});
+  }
   return all;
 }
 
@@ -71,6 +89,7 @@ std::string summary(const Profile& profile) {
     text += fmt::format("\n{}: {} launch{}\n", short_name(name), grouped(kernel.launches),
                         kernel.launches == 1 ? "" : "es");
     const Counts total = kernel.total();
+    for (const Figure& figure : shapes(kernel)) text += fmt::format("  {:20}{}\n", figure.name, figure.value);
     for (const Figure& figure : figures(total)) text += fmt::format("  {:20}{}\n", figure.name, figure.value);
     text += fmt::format("  {:18}", "by kind");
     for (size_t kind = 0; kind < kKinds; ++kind) {

@@ -20,6 +20,8 @@ struct Figure {
   std::string value;
 };
 std::vector<Figure> figures(const Counts& total);
+// The most frequent launch shapes.
+std::vector<Figure> shapes(const KernelProfile& kernel);
 
 struct Problem {
   const Line* line;

@@ -118,8 +118,9 @@ std::string html(const Profile& profile) {
     overview += fmt::format(R"(<tr><td class="text"><a href="#k{}">{}</a><td>{}{})", id, escaped(name),
                             grouped(kernel.launches), cells(total, all));
     sections += fmt::format("<h2 id=\"k{}\">{}</h2>\n<dl>", id, escaped(name));
-    for (const Figure& figure : figures(total))
-      sections += fmt::format("<div><dt>{}<dd>{}</div>", figure.name, figure.value);
+    for (const std::vector<Figure>& group : {shapes(kernel), figures(total)}) {
+      for (const Figure& figure : group) sections += fmt::format("<div><dt>{}<dd>{}</div>", figure.name, figure.value);
+    }
     sections += "</dl>\n" + instruction_mix(total) + "<ul>";
     for (const Problem& problem : worst_lines(kernel)) {
       const Line& line = *problem.line;

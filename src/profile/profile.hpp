@@ -8,6 +8,8 @@
 #include <string>
 #include <string_view>
 
+#include "profile/coverage.hpp"
+
 namespace softwarp::profile {
 
 // The first kKinds count a warp's instructions by their kind.
@@ -75,8 +77,17 @@ struct Line {
   auto operator<=>(const Line&) const = default;
 };
 
+struct Shape {
+  std::array<uint32_t, 3> grid;
+  std::array<uint32_t, 3> block;
+  uint32_t dynamic_shared_bytes = 0;
+
+  auto operator<=>(const Shape&) const = default;
+};
+
 struct KernelProfile {
   uint64_t launches = 0;
+  std::map<Shape, uint64_t> shapes;  // how many of them had each
   std::map<Line, Counts> lines;
   std::map<Line, Counts> calls;  // what ran in the functions that each line calls, inlined or not
 
@@ -86,12 +97,20 @@ struct KernelProfile {
 // By the kernels' demangled names.
 using Profile = std::map<std::string, KernelProfile>;
 
+struct Recording {
+  Profile kernels;
+  Coverage coverage;
+};
+
 // On one line, unless it is indented.
-std::string to_json(const Profile& profile, bool is_indented = false);
-void add_json(Profile& profile, const std::string& json);
+std::string to_json(const Recording& recording, bool is_indented = false);
+// Takes any number of them in a row. Throws InvalidInput.
+void add_json(Recording& recording, const std::string& json);
 
 // For a terminal: the busiest kernels, and their worst lines.
 std::string summary(const Profile& profile);
+// For a terminal: the counts that changed.
+std::string comparison(const Profile& before, const Profile& now);
 // One page that needs nothing else.
 std::string html(const Profile& profile);
 

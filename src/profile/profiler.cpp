@@ -2,14 +2,17 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <mutex>
 #include <optional>
 #include <set>
 
 #include "interp/memory_access.hpp"
 #include "ir/mma_layout.hpp"
 #include "profile/async_counts.hpp"
+#include "profile/coverage_counter.hpp"
 #include "profile/profile.hpp"
 #include "support/demangle.hpp"
+#include "support/error.hpp"
 #include "support/journal.hpp"
 
 namespace softwarp::profile {
@@ -22,6 +25,11 @@ using interp::MemoryAccess;
 const std::string& folder() {
   static const std::string& path = *new std::string(std::getenv(kFolderVariable) ? std::getenv(kFolderVariable) : "");
   return path;
+}
+
+bool wants_coverage() {
+  static const bool is_wanted = std::getenv(kCoverageVariable);
+  return is_wanted;
 }
 
 struct Opcode {
@@ -91,6 +99,7 @@ class Profiler final : public exec::Observer {
     Counts& counts = sites_[inst.site];
     if (inst.op == ir::Op::Note && inst.attribute.as<ir::NoteKind>() == ir::NoteKind::Instruction) {
       count_instruction(step, counts);
+      coverage_.count(step);
     } else if (interp::is_access(inst) && !inst.attribute.as<ir::Access>().internal) {
       interp::for_each_space(step, [&](const MemoryAccess& access) {
         if (access.mode.async && access.is_shared()) {
@@ -110,8 +119,11 @@ class Profiler final : public exec::Observer {
 
   exec::AsyncObserver* async_observer() override { return &async_; }
 
-  Profile result() const {
-    KernelProfile kernel{1};
+  Recording result(const exec::Launch& launch) const {
+    const Shape shape{{launch.grid.x, launch.grid.y, launch.grid.z},
+                      {launch.block.x, launch.block.y, launch.block.z},
+                      launch.dynamic_shared_bytes};
+    KernelProfile kernel{1, {{shape, 1}}};
     for (size_t i = 0; i < sites_.size(); ++i) {
       if (std::ranges::none_of(sites_[i], std::identity())) continue;
       const ir::Site& site = unit_.sites[i];
@@ -125,7 +137,7 @@ class Profiler final : public exec::Observer {
       }
       for (const Line& caller : callers) kernel.calls[caller] += sites_[i];
     }
-    return {{demangle(unit_.functions[0].name), kernel}};
+    return {{{demangle(unit_.functions[0].name), kernel}}, wants_coverage() ? coverage_.result() : Coverage()};
   }
 
  private:
@@ -145,16 +157,33 @@ class Profiler final : public exec::Observer {
   std::vector<std::optional<Opcode>> opcodes_;
   std::vector<Counts> sites_;
   AsyncCounts async_{sites_};
+  CoverageCounter coverage_{unit_};
 };
 
 }  // namespace
 
 bool is_on() { return !folder().empty(); }
 
-void profile_launch(const ir::Unit& unit, const std::function<void(exec::Observer&)>& run) {
+void list_lines(const lower::Program& program) {
+  static std::mutex mutex;
+  // A program's address may be used again, so its size and first kernel help to tell it from others.
+  static auto& listed = *new std::set<std::tuple<const void*, size_t, std::string>>;
+  const std::lock_guard lock(mutex);
+  if (!wants_coverage() || !listed.emplace(&program, program.text_bytes(), program.kernels()[0].name).second) return;
+  for (size_t kernel = 0; kernel < program.kernels().size(); ++kernel) {
+    try {
+      const ir::Unit unit = program.lower(kernel, {.observed = true});
+      append_to_journal(folder(), to_json({.coverage = CoverageCounter(unit).result()}));
+    } catch (const Error& error) {
+      report(fmt::format("the coverage lacks kernel {}: {}", demangle(program.kernels()[kernel].name), error.what()));
+    }
+  }
+}
+
+void profile_launch(const ir::Unit& unit, const exec::Launch& launch, const std::function<void(exec::Observer&)>& run) {
   Profiler profiler(unit);
   run(profiler);
-  append_to_journal(folder(), to_json(profiler.result()));
+  append_to_journal(folder(), to_json(profiler.result(launch)));
 }
 
 }  // namespace softwarp::profile

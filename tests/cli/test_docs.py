@@ -29,7 +29,7 @@ def test_each_command_that_the_manual_shows(page, least):
 
 
 @pytest.mark.parametrize(
-    "command", ["run", "check", "profile", "doctor", "extract", "inspect", "launch", "compare", "cache"]
+    "command", ["run", "check", "profile", "debug", "doctor", "extract", "inspect", "launch", "compare", "cache"]
 )
 def test_the_manuals_have_every_flag_and_variable(command):
     man_page = softwarp("manual").stdout.replace("\\-", "-")

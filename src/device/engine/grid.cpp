@@ -4,7 +4,7 @@
 #include <condition_variable>
 #include <thread>
 
-#include "device/engine/running_grid.hpp"
+#include "device/engine/monitor.hpp"
 #include "device/engine/thread_pool.hpp"
 #include "support/demangle.hpp"
 #include "support/settings.hpp"
@@ -15,35 +15,6 @@ namespace {
 uint32_t local_bytes(const ir::Unit& unit, const exec::Launch& launch) {
   return unit.functions[0].frame_bytes + (unit.uses_stack ? launch.stack_bytes : 0);
 }
-
-// A fault ends all the work of its context, as on a GPU: another grid may be waiting for the one that failed.
-class Enrolment {
- public:
-  explicit Enrolment(RunningGrid& grid) : grid_(grid) {
-    const std::lock_guard lock(running().mutex);
-    running().grids.push_back(&grid);
-  }
-  ~Enrolment() {
-    const std::lock_guard lock(running().mutex);
-    std::erase(running().grids, &grid_);
-    for (RunningGrid* other : running().grids) {
-      if (!grid_.error || other->launch.services != grid_.launch.services || other->stop) continue;
-      other->fail_with(grid_.error->failure(), grid_.error->what());
-    }
-  }
-
- private:
-  struct Running {
-    std::mutex mutex;
-    std::vector<RunningGrid*> grids;
-  };
-  static Running& running() {
-    static Running& all = *new Running;
-    return all;
-  }
-
-  RunningGrid& grid_;
-};
 
 // Stops a grid that runs past the timeout.
 class Watchdog {
@@ -90,7 +61,7 @@ void run_grid(const ir::Unit& unit, const exec::Launch& launch, CodeChoice& choi
                     .local_bytes = local_bytes(unit, launch),
                     .stop = &grid.stop};
   {
-    const Enrolment enrolment(grid);
+    const MonitoredLaunch monitored(grid);
     std::optional<Watchdog> watchdog;
     if (settings().timeout_seconds > 0) watchdog.emplace(grid);
     run_with_helpers(grid.workers - 1, [&] { work_on(grid); });

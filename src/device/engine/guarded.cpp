@@ -172,17 +172,17 @@ void GuardedKernel::report_arguments(const exec::Launch& launch) const {
   }
 }
 
-void GuardedKernel::run(const exec::Launch& launch, CodeChoice& usual) {
+void GuardedKernel::run(const exec::Launch& launch, CodeChoice& usual, exec::Audience* audience) {
   const int64_t suspect_time = is_strict() ? kSuspectTime : kSampleTime;
   if (suspect_nanoseconds_ < suspect_time && has_suspect_argument(launch)) {
     Choice choice(code(), usual, suspect_nanoseconds_, suspect_time);
-    return run_grid(unit_, launch, choice, nullptr);
+    return run_grid(unit_, launch, choice, audience);
   }
   if (is_strict() && sampled_nanoseconds_ < kSampleTime && settings().engine != Engine::Jit) {
     Choice choice(code(), usual, sampled_nanoseconds_, kSampleTime);
-    return run_grid(unit_, launch, choice, nullptr);
+    return run_grid(unit_, launch, choice, audience);
   }
-  run_grid(unit_, launch, usual, nullptr);
+  run_grid(unit_, launch, usual, audience);
 }
 
 void GuardedKernel::object(const exec::RoutineCall& call, const std::string& what) const {

@@ -20,7 +20,7 @@ class GuardedKernel final : exec::AccessGuard {
   GuardedKernel(const ir::Unit& unit, uint32_t parameter_bytes);
 
   // As run_grid(), with `usual` for the blocks that are not guarded.
-  void run(const exec::Launch& launch, CodeChoice& usual);
+  void run(const exec::Launch& launch, CodeChoice& usual, exec::Audience* audience);
   // For `check`, which tests each access itself, but knows nothing of devices' rights.
   void report_arguments(const exec::Launch& launch) const;
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "check/options.hpp"
+#include "device/engine/debugged.hpp"
 #include "device/engine/guarded.hpp"
-#include "device/engine/observed.hpp"
 #include "device/engine/variant.hpp"
 #include "device/ordering.hpp"
 #include "ir/passes/passes.hpp"
@@ -20,6 +20,7 @@ struct Kernel::Forms {
   std::vector<std::shared_ptr<Variant>> variants;
   std::unique_ptr<ObservedKernel> observed;
   std::unique_ptr<GuardedKernel> guarded;
+  std::unique_ptr<DebuggedKernel> debugged;
 };
 
 Kernel::Kernel(std::shared_ptr<const lower::Program> program, size_t index)
@@ -41,8 +42,11 @@ Kernel::Forms& Kernel::forms() {
   const KernelResources resources{unit.static_shared_bytes, unit.functions[0].frame_bytes};
   forms_ = std::make_unique<Forms>(Forms{std::make_shared<PreparedKernel>(std::move(unit)), resources, {}});
   forms_->guarded = std::make_unique<GuardedKernel>(forms_->prepared->unit(), info().parameter_bytes);
-  if (ObservedKernel::is_wanted(info()))
+  if (debug::Agent::is_wanted()) {
+    forms_->debugged = std::make_unique<DebuggedKernel>(*program_, index_, options, forms_->prepared->unit());
+  } else if (ObservedKernel::is_wanted(info())) {
     forms_->observed = std::make_unique<ObservedKernel>(*program_, index_, options);
+  }
   return *forms_;
 }
 
@@ -58,8 +62,14 @@ std::string Kernel::ir_after(std::string_view pass, exec::Dim3 block) {
 
 void Kernel::run(const exec::Launch& launch) {
   Forms& all = forms();
-  if (all.observed && check::options().is_on) all.guarded->report_arguments(launch);
+  if ((all.observed || all.debugged) && check::options().is_on) all.guarded->report_arguments(launch);
   if (all.observed) return all.observed->run(launch);
+  if (all.debugged)
+    return all.debugged->run(launch, [&](exec::Audience* audience) { run_plainly(all, launch, audience); });
+  run_plainly(all, launch, nullptr);
+}
+
+void Kernel::run_plainly(Forms& all, const exec::Launch& launch, exec::Audience* audience) {
   // The checker sees nothing of this one.
   ordering::may_wait();
   ordering::may_signal();
@@ -72,7 +82,7 @@ void Kernel::run(const exec::Launch& launch) {
   Variant& variant = **found;
   lock.unlock();
   variant.get_ready(launch);
-  all.guarded->run(launch, variant);
+  all.guarded->run(launch, variant, audience);
 }
 
 }  // namespace softwarp::device

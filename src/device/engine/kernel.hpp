@@ -8,6 +8,10 @@
 #include "exec/launch.hpp"
 #include "lower/program.hpp"
 
+namespace softwarp::exec {
+class Audience;
+}
+
 namespace softwarp::device {
 
 struct KernelResources {
@@ -42,6 +46,7 @@ class Kernel {
   std::unique_ptr<Forms> forms_;
 
   Forms& forms();
+  void run_plainly(Forms& all, const exec::Launch& launch, exec::Audience* audience);
 };
 
 }  // namespace softwarp::device

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "check/options.hpp"
+#include "debug/annotate.hpp"
 #include "device/checking.hpp"
 #include "ir/passes/passes.hpp"
 #include "profile/profiler.hpp"
@@ -19,6 +20,7 @@ std::shared_ptr<PreparedKernel> lower_observed(const lower::Program& program, si
   options.observed = true;
   ir::Unit unit = program.lower(index, options);
   check::annotate(unit);
+  if (options.symbols) debug::annotate(unit, *options.symbols);
   ir::prepare(unit, true);
   return std::make_shared<PreparedKernel>(std::move(unit));
 }
@@ -60,11 +62,12 @@ ObservedKernel::ObservedKernel(const lower::Program& program, size_t index, lowe
   if (check::options().is_on)
     checked_.emplace(std::shared_ptr<const ir::Unit>(prepared_, &prepared_->unit()),
                      program.kernels()[index].parameter_bytes);
+  if (profile::is_on()) profile::list_lines(program);
 }
 
 void ObservedKernel::run(const exec::Launch& launch) {
   if (checked_) return check(launch);
-  profile::profile_launch(prepared_->unit(), [&](exec::Observer& observer) {
+  profile::profile_launch(prepared_->unit(), launch, [&](exec::Observer& observer) {
     Interpretation choice(prepared_->interpreted(), nullptr);
     SoleObserver audience(observer);
     run_grid(prepared_->unit(), launch, choice, &audience);
@@ -92,7 +95,20 @@ Variant* ObservedKernel::probed_variant(const exec::Launch& launch) {
   return &variant;
 }
 
-void ObservedKernel::check(const exec::Launch& launch) {
+void ObservedKernel::run_inspected(const exec::Launch& launch, debug::Inspector& inspector, check::Listener listener) {
+  Interpretation choice(interpreted(), nullptr);
+  if (!checked_ || !is_wanted(program_.kernels()[index_])) return run_grid(unit(), launch, choice, &inspector);
+  check::CheckedKernel::Runner runner = runner_for(launch);
+  runner.interpreted = &interpreted();
+  runner.listener = std::move(listener);
+  runner.run_grid = [&](const exec::Launch&, exec::Audience& checkers) {
+    inspector.share_with(checkers);
+    run_grid(unit(), launch, choice, &inspector);
+  };
+  checked_->run(launch, std::move(runner));
+}
+
+check::CheckedKernel::Runner ObservedKernel::runner_for(const exec::Launch& launch) const {
   check::CheckedKernel::Runner runner{checking::device_memory()};
   for (size_t i = 0; i < program_.variables().size(); ++i) {
     const lower::ProgramVariable& variable = program_.variables()[i];
@@ -103,6 +119,11 @@ void ObservedKernel::check(const exec::Launch& launch) {
                     .name = "variable " + demangle(variable.name),
                     .is_host_visible = variable.kind == lower::ProgramVariable::Kind::Managed});
   }
+  return runner;
+}
+
+void ObservedKernel::check(const exec::Launch& launch) {
+  check::CheckedKernel::Runner runner = runner_for(launch);
   Variant* const variant = probed_variant(launch);
   std::optional<Interpretation> interpretation;
   if (!check::options().is_fast) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "check/checked_kernel.hpp"
+#include "debug/inspector.hpp"
 #include "device/engine/variant.hpp"
 #include "lower/program.hpp"
 
@@ -14,8 +15,14 @@ class ObservedKernel {
 
   ObservedKernel(const lower::Program& program, size_t index, lower::Options options);
   void run(const exec::Launch& launch);
+  // Interpreted, and checked too if the checker is on.
+  void run_inspected(const exec::Launch& launch, debug::Inspector& inspector, check::Listener listener);
+
+  const ir::Unit& unit() const { return prepared_->unit(); }
+  const exec::Code& interpreted() { return prepared_->interpreted(); }
 
  private:
+  check::CheckedKernel::Runner runner_for(const exec::Launch& launch) const;
   // The kernel with probes, ready for this launch. Null if the launch is better interpreted without.
   Variant* probed_variant(const exec::Launch& launch);
   void check(const exec::Launch& launch);

@@ -1,5 +1,6 @@
 #include "device/engine/variant.hpp"
 
+#include "device/engine/monitor.hpp"
 #include "interp/interpreter.hpp"
 #include "ir/float_environment.hpp"
 #include "support/demangle.hpp"
@@ -72,7 +73,10 @@ void Variant::compile() {
 
 void Variant::get_ready(const exec::Launch& launch) {
   if (compiled_ || settings().engine == Engine::Interp) return;
-  if (settings().engine == Engine::Jit) return compile();
+  if (settings().engine == Engine::Jit) {
+    const MonitoredCompile monitored(kernel_->function().name);
+    return compile();
+  }
   const double warps = double(launch.grid.volume()) * specialization_.warps();
   const double work = warps * double(kernel_->instructions()) * (kernel_->has_loops() ? kLoopRounds : 1);
   if (work * kInterpretInstruction > kLoadFromCache) consult_cache();

@@ -42,12 +42,19 @@ class Worker final : exec::Heartbeat {
     } catch (const Error& error) {
       const std::string place = describe_fault_place(grid_.unit, error.failure(), running_, is_between_turns_);
       grid_.fail_with(error.failure(), error.what() + place);
+      if (grid_.audience)
+        grid_.audience->launch_failed(first_error(), running_ ? running_->cluster().running : nullptr);
     } catch (const std::bad_alloc&) {
       grid_.fail_with(Failure::OutOfMemory, "out of memory while running a kernel");
     }
   }
 
  private:
+  Error first_error() const {
+    const std::lock_guard lock(grid_.mutex);
+    return *grid_.error;
+  }
+
   uint64_t clusters_left() const {
     return grid_.size - std::min(grid_.size, grid_.next_cluster.load(std::memory_order_relaxed));
   }

@@ -55,6 +55,9 @@ class Contraction {
         } else if (inst.op == Op::FNeg) {
           terms_[inst.result()] = {terms_[inst.args[0]].product, !terms_[inst.args[0]].is_negated};
           --other_uses[inst.args[0]];
+        } else if (inst.op == Op::Note) {
+          // Being watched must not change a result.
+          for (const Value arg : inst.args) --other_uses[arg];
         } else if (is_sum(inst) && terms_[inst.args[0]].product != terms_[inst.args[1]].product) {
           sums_.push_back(&inst);
           for (const Value arg : inst.args) {

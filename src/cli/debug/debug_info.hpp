@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "cli/debug/value.hpp"
+
+namespace softwarp::cli {
+
+// What a variable's location is worked out from.
+class Machine : public virtual Memory {
+ public:
+  virtual std::optional<uint64_t> register_named(const std::string& name) const = 0;
+  virtual std::optional<debug::Symbol> symbol_named(const std::string& name) const = 0;
+
+ protected:
+  ~Machine() = default;
+};
+
+struct Variable {
+  enum class Kind : uint8_t { Argument, Local, Global };
+  Kind kind;
+  std::string name;
+  std::function<Value(const Machine&)> value;
+};
+
+// The DWARF that a -G build leaves in its PTX.
+class DebugInfo {
+ public:
+  DebugInfo(const std::string& module_name, std::string_view ptx);
+  ~DebugInfo();
+
+  // Those in scope in a frame, innermost first. None without DWARF.
+  std::vector<Variable> variables(const debug::Frame& frame, bool is_innermost) const;
+
+ private:
+  struct Reader;
+  std::unique_ptr<Reader> reader_;
+};
+
+}  // namespace softwarp::cli
