@@ -66,7 +66,8 @@ class Monitor {
     const std::lock_guard lock(mutex_);
     works_.push_back({owner, &symbol, grid, ticks_});
     idle_ticks_ = 0;
-    if (std::exchange(is_asleep_, false)) has_work_.notify_one();
+    if (is_asleep_) has_work_.notify_one();
+    is_asleep_ = false;
   }
 
   void remove(const void* owner, const RunningGrid* grid) {
