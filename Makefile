@@ -10,7 +10,7 @@ generator = $(if $(shell command -v ninja),-G Ninja)
 linker = $(if $(shell command -v mold),$(foreach kind,EXE SHARED,-DCMAKE_$(kind)_LINKER_FLAGS=-fuse-ld=mold))
 configured = $(wildcard $(BUILD)/build.ninja $(BUILD)/Makefile)
 
-.PHONY: all test clients demo bench lint format install package wheel clean
+.PHONY: all test arm64-test clients demo bench lint format install package wheel clean
 .NOTPARALLEL:
 
 all:
@@ -19,6 +19,11 @@ all:
 
 test: setup-test all
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
+
+arm64-test: setup-arm64
+	cmake -S . -B $(BUILD)-arm64 $(generator) --toolchain cmake/Arm64.cmake $(CMAKE_FLAGS)
+	cmake --build $(BUILD)-arm64 --parallel $(JOBS)
+	scripts/arm64-test.sh $(BUILD)-arm64
 
 clients: setup-test all
 	scripts/clients.sh $(BUILD)
@@ -46,7 +51,7 @@ wheel: setup-wheel
 	scripts/wheel.sh $(BUILD)-wheel $(CMAKE_FLAGS)
 
 clean:
-	rm -rf $(BUILD) $(BUILD)-wheel dist
+	rm -rf $(BUILD) $(BUILD)-wheel $(BUILD)-arm64 dist
 
 setup-%:
 	@scripts/setup.sh $*

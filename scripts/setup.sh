@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
-# Installs what is missing for each job named (build, test, bench, lint, package, wheel), and says so.
+# Installs what is missing for each job named (build, test, bench, lint, package, wheel, arm64), and says so.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-packages=(g++ make cmake ninja-build ccache mold llvm-19-dev libfmt-dev libcli11-dev nlohmann-json3-dev libzstd-dev
-  liblz4-dev libxxhash-dev zlib1g-dev libopenblas-dev libkissfft-dev libboost-dev libgloo-dev libdw-dev libedit-dev
-  pkg-config libmpfr-dev libgtest-dev libgmock-dev python3 python3-pip ca-certificates)
-needs_python=false needs_peers=false
+libraries=(llvm-19-dev libfmt-dev libcli11-dev nlohmann-json3-dev libzstd-dev liblz4-dev libxxhash-dev zlib1g-dev
+  libopenblas-dev libkissfft-dev libboost-dev libgloo-dev libdw-dev libedit-dev libmpfr-dev libgtest-dev libgmock-dev)
+packages=(g++ make cmake ninja-build ccache mold pkg-config python3 python3-pip ca-certificates "${libraries[@]}")
+needs_python=false needs_peers=false needs_arm64=false
 for job in "$@"; do
   case $job in
     build) ;;
@@ -15,7 +15,8 @@ for job in "$@"; do
     lint) packages+=(clang-19 clang-format-19 clang-tidy-19 git python3-venv) needs_python=true ;;
     package) packages+=(dpkg-dev file) ;;
     wheel) packages+=(python3-venv) needs_python=true ;;
-    *) echo "usage: $0 [build|test|bench|lint|package|wheel]..." >&2; exit 2 ;;
+    arm64) packages+=(g++-aarch64-linux-gnu qemu-user mmdebstrap) needs_arm64=true ;;
+    *) echo "usage: $0 [build|test|bench|lint|package|wheel|arm64]..." >&2; exit 2 ;;
   esac
 done
 
@@ -70,8 +71,23 @@ install_pocl() {
   fi
 }
 
+# LLVM's packages for two processors conflict, so Arm's are unpacked into a folder. cmake/Arm64.cmake looks here.
+install_arm64_root() {
+  local root=${XDG_CACHE_HOME:-$HOME/.cache}/softwarp-build/arm64
+  local wanted="${libraries[*]} python3 python3-numpy"
+  [[ $(cat "$root/packages" 2>/dev/null) == "$wanted" ]] && return
+  echo "Unpacking into $root, for Arm: $wanted"
+  rm -rf "$root" && mkdir -p "$root"
+  shopt -s nullglob
+  mmdebstrap --quiet --variant=extract --architectures=arm64 --include="$wanted" "" "$root" \
+    /etc/apt/*.list /etc/apt/sources.list.d/debian.sources
+  find "$root" -lname '/*' -exec sh -c 'for link; do ln -srfn "$0$(readlink "$link")" "$link"; done' "$root" {} +
+  echo "$wanted" >"$root/packages"
+}
+
 if $needs_peers; then install_pocl; fi
 install_packages
+if $needs_arm64; then install_arm64_root; fi
 if $needs_python; then install_python_tools; fi
 if $needs_peers; then
   install_triton

@@ -84,7 +84,11 @@ void Ordering::teach(unsigned warp, Mask lanes, const Knowledge& news) {
     Clock after = field(news);
     for (const unsigned lane : LanesOf(lanes)) {
       Clock& own = field(state.lanes[lane]);
-      if (own != before) (after = before = own).join(field(news));
+      if (own != before) {
+        before = own;
+        after = own;
+        after.join(field(news));
+      }
       own = after;
     }
   };

@@ -1,4 +1,18 @@
 // Happens-before, as the threads of one block know it.
+//
+// Each access is stamped with its block's time, which every synchronisation advances. An earlier access is ordered
+// before a thread's if a floor or a clock that the thread knows has reached that stamp:
+//
+//   time  event                                   effect
+//   1     warp 0 stores s[0]                      stamp {warp 0, time 1}
+//   1     __syncthreads()                         the block's floor is 1, so all may read s[0]
+//   2     lane 0 of warp 0 stores s[1]            stamp {warp 0, lane 0, time 2}: above the floor
+//   2     it fences                               its Release has the clock {that thread: 2}
+//   3     it sets a flag                          the flag's cell keeps that Release
+//   3     a lane of warp 1 reads it, and fences   that lane now knows {that thread: 2}
+//
+// That lane may read s[1]. Its neighbours know only the floor, so their reads race, until a __syncwarp() pools what the
+// warp's lanes know.
 #pragma once
 
 #include <array>

@@ -62,7 +62,8 @@ struct Races::Visit {
     if (access.mode.order >= Order::Release) release.wide = release.narrow = block.ordering.snapshot(warp, lanes);
     for (uint64_t word = address / 4; release.narrow && word * 4 < address + access.bytes; ++word) {
       Signal& signal = (*signals)[word];
-      if (std::exchange(signal.block, stamp.block()) != stamp.block()) signal.release.narrow = {};
+      if (signal.block != stamp.block()) signal.release.narrow = {};
+      signal.block = stamp.block();
       signal.release.narrow.join(release.narrow);
       const bool is_private = access.is_shared() && access.owner->cluster->blocks().size() == 1;
       if (!stamp.is_narrow && !is_private) signal.release.wide.join(release.wide);

@@ -1,7 +1,7 @@
 #include "check/screen.hpp"
 
 #include "exec/faults.hpp"
-#include "ir/float_environment.hpp"
+#include "support/host/processor.hpp"
 
 namespace softwarp::check {
 namespace {
@@ -84,7 +84,7 @@ bool Screen::run_compiled(exec::Dim3 index) {
   undo_.clear();
   races_.ordering.start(number_of(launch.grid, index), launch.block.volume());
   // Out here, since a wild access skips the destructors within.
-  const ir::FloatEnvironment environment(ir::control_word(compiled_->code()->flushes));
+  const host::FloatEnvironment environment(host::control_word(compiled_->code()->flushes));
   compiled_->start(index, std::nullopt);
   try {
     exec::run_guarded([](void* block) { run_to_end(*static_cast<exec::ResidentCluster*>(block)); }, compiled_.get());
@@ -107,7 +107,7 @@ bool Screen::replay(exec::Dim3 index) {
   overlay_.reset(undo_);
   const uint64_t findings = launch_.reporter.total();
   judge_->has_met_undefined = false;
-  const ir::FloatEnvironment environment(ir::control_word(kernel_.interpreted.flushes));
+  const host::FloatEnvironment environment(host::control_word(kernel_.interpreted.flushes));
   replayed_->start(index, std::nullopt);
   run_to_end(*replayed_);
   return !judge_->has_met_undefined && launch_.reporter.total() == findings;

@@ -6,7 +6,7 @@
 #include "exec/async_observer.hpp"
 #include "exec/cluster.hpp"
 #include "exec/mbarrier.hpp"
-#include "ir/float_environment.hpp"
+#include "support/host/processor.hpp"
 #include "support/shuffle.hpp"
 
 namespace softwarp::exec {
@@ -54,7 +54,8 @@ bool share_line(const Issuer& a, const Issuer& b) {
 
 void AsyncQueue::start(std::optional<uint64_t> seed) {
   seed_ = seed;
-  if (std::exchange(serial_, 0) == 0) return;
+  if (serial_ == 0) return;
+  serial_ = 0;
   for (Line& line : lines_) line.clear();
   signals_.clear();
 }
@@ -247,7 +248,7 @@ unsigned AsyncQueue::pending_arrivals(SharedPlace barrier) const {
 // What signals another block stays pending, for that block to wait for.
 void AsyncQueue::end_block(Block& block) {
   if (serial_ == 0) return;
-  const ir::FloatEnvironment exact;
+  const host::FloatEnvironment exact;
   const auto concerns = [&](const Signal& signal) {
     return signal.barrier.block == &block || (!signal.operation && signal.issuer.warp->block == &block) ||
            signal.barrier.block->cluster->has_ended(*signal.barrier.block);
@@ -265,7 +266,7 @@ void AsyncQueue::end_block(Block& block) {
 
 bool AsyncQueue::complete_all() {
   if (serial_ == 0) return false;
-  const ir::FloatEnvironment exact;
+  const host::FloatEnvironment exact;
   bool any = !signals_.empty();
   while (!signals_.empty()) deliver(0);
   for (Line& line : lines_) any |= perform_all(line);
@@ -274,7 +275,7 @@ bool AsyncQueue::complete_all() {
 
 void AsyncQueue::tick() {
   if (serial_ == 0 || !happens_early()) return;
-  const ir::FloatEnvironment exact;
+  const host::FloatEnvironment exact;
   if (!signals_.empty()) deliver(next_random(*seed_) % signals_.size());
   for (Line& line : lines_) {
     if (!line.empty() && happens_early()) perform_all(line);

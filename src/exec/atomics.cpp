@@ -4,8 +4,8 @@
 #include <atomic>
 
 #include "ir/cluster.hpp"
-#include "ir/float_environment.hpp"
 #include "ir/scalar_operations.hpp"
+#include "support/host/processor.hpp"
 #include "support/small_float.hpp"
 
 namespace softwarp::exec {
@@ -86,7 +86,8 @@ T add_floats(T a, T b, bool flushes) {
   if constexpr (sizeof(T) == 4) {
     return canonical(flushes ? flush(bits(real(flush(a)) + real(flush(b)))) : bits(real(a) + real(b)));
   } else {
-    return bits(real(a) + real(b));
+    const double sum = real(a) + real(b);
+    return bits(host::kHasGpuFloats ? sum : with_gpu_nan(sum, real(a), real(b)));
   }
 }
 
@@ -129,7 +130,7 @@ void dispatch(const Request& request, AtomicOp op) {
     case AtomicOp::Cas: return apply<T>(request, [&](T a, unsigned lane, bool) { return a == b[lane] ? c[lane] : a; });
     case AtomicOp::FAdd:
       if constexpr (sizeof(T) >= 4) {
-        const ir::FloatEnvironment exact;
+        const host::FloatEnvironment exact;
         return apply<T>(request, [&](T a, unsigned lane, bool is_shared) {
           return add_floats(a, b[lane], request.flushes && !is_shared);
         });
@@ -141,7 +142,7 @@ void dispatch(const Request& request, AtomicOp op) {
     case AtomicOp::BrainAdd:
     case AtomicOp::BrainMin:
     case AtomicOp::BrainMax: {
-      const ir::FloatEnvironment exact;
+      const host::FloatEnvironment exact;
       return with([op](T x, T y) { return update_halves(op, x, y); });
     }
     case AtomicOp::None: break;

@@ -16,7 +16,8 @@ void Cluster::start(std::span<Block* const> blocks, std::optional<uint64_t> seed
   states_.clear();
   arrived_.clear();
   has_arrivals_ = false;
-  if (std::exchange(has_awaited_, false)) std::fill_n(awaited_.begin(), blocks.size() * kMaxWarps, std::nullopt);
+  if (has_awaited_) std::fill_n(awaited_.begin(), blocks.size() * kMaxWarps, std::nullopt);
+  has_awaited_ = false;
   async_.start(seed);
 }
 
@@ -37,7 +38,8 @@ bool Cluster::notice_exits() {
   for (const Block* block : blocks_) {
     for (const Warp& warp : std::span(block->warps, block->warp_count)) exited += warp.live == 0;
   }
-  if (std::exchange(exited_warps_, exited) == exited) return false;
+  if (exited_warps_ == exited) return false;
+  exited_warps_ = exited;
   for (Block* block : blocks_) ++block->phases;
   return true;
 }

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "exec/signals.hpp"
+#include "support/host/processor.hpp"
 
 namespace softwarp::exec {
 namespace {
@@ -26,10 +27,9 @@ bool on_wild_access(const siginfo_t& info, ucontext_t& context) {
     pthread_sigmask(SIG_SETMASK, &context.uc_sigmask, nullptr);
     siglongjmp(current_guard->landing, 1);
   }
-  constexpr greg_t kWriteFault = 2;
   const auto handle = host_fault_handler.load();
   if (!handle || info.si_signo != SIGSEGV || info.si_code != SEGV_ACCERR) return false;
-  return handle(reinterpret_cast<uint64_t>(info.si_addr), context.uc_mcontext.gregs[REG_ERR] & kWriteFault);
+  return handle(reinterpret_cast<uint64_t>(info.si_addr), host::is_write_fault(context));
 }
 
 // Apart from the guard, which must not be a local of the function that calls sigsetjmp.

@@ -1,7 +1,7 @@
 #include "exec/routine.hpp"
 
 #include "exec/warp.hpp"
-#include "ir/float_environment.hpp"
+#include "support/host/processor.hpp"
 
 namespace softwarp::exec {
 
@@ -34,7 +34,7 @@ void call_routine(ir::RoutineUse use, Warp& warp, Mask lanes, const Lanes* args,
   };
   std::memset(results, 0, result_count * sizeof(Lanes));
   if (!lanes) return;
-  const ir::FloatEnvironment exact;
+  const host::FloatEnvironment exact;
   kRoutines[static_cast<size_t>(use.id)]({warp, lanes, use.variant, args, results});
 }
 

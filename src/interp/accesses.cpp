@@ -2,7 +2,7 @@
 #include <atomic>
 
 #include "interp/program.hpp"
-#include "support/vectorize.hpp"
+#include "support/host/processor.hpp"
 
 namespace softwarp::interp {
 namespace {
@@ -20,7 +20,7 @@ struct Targets {
 };
 
 template <typename Address>
-[[noreturn, gnu::noinline]] void refuse(const Machine& m, const Address* addresses, Mask lanes, unsigned bytes) {
+[[noreturn, gnu::noinline]] void refuse(const Activation& m, const Address* addresses, Mask lanes, unsigned bytes) {
   for (const unsigned lane : LanesOf(lanes)) {
     if (addresses[lane] % bytes)
       fail(Failure::MisalignedAddress, "misaligned {}-byte access at {:#x}", bytes, addresses[lane]);
@@ -29,7 +29,7 @@ template <typename Address>
 }
 
 template <typename Address>
-void check(const Machine& m, const Address* addresses, Mask lanes, unsigned bytes, Address last) {
+void check(const Activation& m, const Address* addresses, Mask lanes, unsigned bytes, Address last) {
   Mask wrong = 0;
 #pragma GCC unroll 1
   for (unsigned lane = 0; lane < kWarpSize; ++lane) {
@@ -38,9 +38,9 @@ void check(const Machine& m, const Address* addresses, Mask lanes, unsigned byte
   if (wrong & lanes) refuse(m, addresses, lanes, bytes);
 }
 
-void locate(const Machine& m, const Step& step, Mask lanes, unsigned bytes, Targets& targets) {
-  const Space space = step.inst->attribute.as<ir::Access>().space;
-  const auto* offsets = m.arg<uint32_t>(step, 1);
+void locate(const Activation& m, const MicroOp& uop, Mask lanes, unsigned bytes, Targets& targets) {
+  const Space space = uop.inst->attribute.as<ir::Access>().space;
+  const auto* offsets = m.arg<uint32_t>(uop, 1);
   if (space == Space::Shared) {
     check(m, offsets, lanes, bytes, UINT32_MAX);
     for (unsigned lane = 0; lane < kWarpSize; ++lane) {
@@ -54,7 +54,7 @@ void locate(const Machine& m, const Step& step, Mask lanes, unsigned bytes, Targ
     }
     targets.word_step = size_t{4} * kWarpSize;
   } else {
-    std::memcpy(targets.addresses, m.arg(step, 1), sizeof targets.addresses);
+    std::memcpy(targets.addresses, m.arg(uop, 1), sizeof targets.addresses);
     check(m, targets.addresses, lanes, bytes, UINT64_MAX);
   }
 }
@@ -81,25 +81,33 @@ void transfer(const Targets& targets, Mask lanes, bool are_adjacent, size_t offs
     }
   } else if (are_adjacent) {
     Element* __restrict cells = reinterpret_cast<Element*>(targets.addresses[0] + skip);
-    for (unsigned lane = 0; lane < kWarpSize; ++lane)
-      stores ? void(cells[lane] = Element(values[lane])) : void(values[lane] = cells[lane]);
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+      if (stores) {
+        cells[lane] = Element(values[lane]);
+      } else {
+        values[lane] = cells[lane];
+      }
+    }
   } else {
     // Other threads may be watching.
     for (const unsigned lane : LanesOf(lanes)) {
       const std::atomic_ref cell(*reinterpret_cast<Element*>(targets.addresses[lane] + skip));
-      stores ? cell.store(Element(values[lane]), std::memory_order_relaxed)
-             : void(values[lane] = cell.load(std::memory_order_relaxed));
+      if (stores) {
+        cell.store(Element(values[lane]), std::memory_order_relaxed);
+      } else {
+        values[lane] = cell.load(std::memory_order_relaxed);
+      }
     }
   }
 }
 
 template <bool stores, typename Element>
-void access(Machine& m, const Step& step) {
-  const ir::Inst& inst = *step.inst;
+void access(Activation& m, const MicroOp& uop) {
+  const ir::Inst& inst = *uop.inst;
   const size_t count = stores ? inst.args.size() - 2 : inst.result_count;
-  const Mask lanes = m.begin(step);
+  const Mask lanes = m.begin(uop);
   Targets targets;
-  locate(m, step, lanes, count * sizeof(Element), targets);
+  locate(m, uop, lanes, count * sizeof(Element), targets);
   const ir::Order order = inst.attribute.as<ir::Access>().order;
   const bool are_adjacent =
       lanes == exec::kAllLanes && order == ir::Order::Weak && is_contiguous(targets, sizeof(Element));
@@ -110,9 +118,9 @@ void access(Machine& m, const Step& step) {
         transfer<stores, Element>(targets, lanes, are_adjacent, i * sizeof(Element), values);
     };
     switch (m.program.function.type(stores ? inst.args[2 + i] : inst.result(i))) {
-      case ir::Type::B16: with(m.arg<uint16_t>(step, 2 + i)); break;
-      case ir::Type::B32: with(m.arg<uint32_t>(step, 2 + i)); break;
-      case ir::Type::B64: with(m.arg<uint64_t>(step, 2 + i)); break;
+      case ir::Type::B16: with(m.arg<uint16_t>(uop, 2 + i)); break;
+      case ir::Type::B32: with(m.arg<uint32_t>(uop, 2 + i)); break;
+      case ir::Type::B64: with(m.arg<uint64_t>(uop, 2 + i)); break;
       case ir::Type::B1: break;  // the verifier refuses it
     }
   }
@@ -121,7 +129,7 @@ void access(Machine& m, const Step& step) {
 
 template <typename Element>
 Handler handler(bool stores) {
-  return stores ? vectorized<access<true, Element>>() : vectorized<access<false, Element>>();
+  return stores ? host::vectorized<access<true, Element>>() : host::vectorized<access<false, Element>>();
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
-// Steps run as a chain: each jumps straight to the next, which the processor predicts better than one shared switch.
+// Micro-ops run as a chain: each jumps straight to the next, which the processor predicts better than one shared
+// switch.
 #pragma once
 
 #include <vector>
@@ -7,10 +8,10 @@
 
 namespace softwarp::interp {
 
-Shortcut shortcut_of(const ir::Function& function, const ir::Inst& inst);
+FastOp fast_op_of(const ir::Function& function, const ir::Inst& inst);
 
-// Gives each step of a sequence its link.
-void link_steps(std::vector<Step>& steps, const Program& program);
+// Gives each micro-op of a sequence its link.
+void link_uops(std::vector<MicroOp>& uops, const Program& program);
 
 Chain chain_for_this_processor();
 

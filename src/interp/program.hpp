@@ -1,4 +1,4 @@
-// A kernel as the interpreter holds it: for each block a list of steps, whose operands have fixed places.
+// A kernel as the interpreter holds it: for each block a list of micro-ops, whose operands have fixed places.
 #pragma once
 
 #include <cstdint>
@@ -14,15 +14,16 @@ namespace softwarp::interp {
 enum Area : uint32_t { kScratch, kFrame, kConstants };
 using Place = uint32_t;
 
-struct Machine;
-struct Step;
-using Handler = void (*)(Machine&, const Step&);
-// Runs steps from this one on, and returns the first that it has not: the terminator, or one that an observer must see.
-using Chain = const Step* (*)(Machine&, const Step*);
+struct Activation;
+struct MicroOp;
+using Handler = void (*)(Activation&, const MicroOp&);
+// Runs micro-ops from this one on, and returns the first that it has not: the terminator, or one that an observer must
+// see.
+using Chain = const MicroOp* (*)(Activation&, const MicroOp*);
 
 // The commonest operations on words, which need no lane function. Those from Eq to LeU give predicates, and End is a
 // terminator.
-enum class Shortcut : uint8_t {
+enum class FastOp : uint8_t {
   None,
   Add,
   Sub,
@@ -46,15 +47,15 @@ enum class Shortcut : uint8_t {
   End
 };
 
-struct Step {
+struct MicroOp {
   void (*link)() = nullptr;             // performs it in a chain; the true type depends on the processor
   Handler handler = nullptr;            // null for the commonest kind, which only calls `function`
   ir::LaneFunction function = nullptr;  // on the first four places
   Place places[4] = {};                 // the first result, then operands
-  uint32_t immediates[2] = {};          // a shortcut's second and third operands, if they are constants
+  uint32_t immediates[2] = {};          // a fast op's second and third operands, if they are constants
   const ir::Inst* inst = nullptr;       // null for a move
   uint32_t first_operand = 0;           // in Program::operands: all of the operands, then all of the results
-  Shortcut shortcut = Shortcut::None;
+  FastOp fast_op = FastOp::None;
   bool is_arithmetic = true;  // as Observer::wants_arithmetic means it; so is a move
   bool is_used_once = false;  // its result, and that in its own block
 };
@@ -62,22 +63,22 @@ struct Step {
 struct Sequence;
 
 struct Exit {
-  std::vector<Step> moves;
+  std::vector<MicroOp> moves;
   ir::BlockId to{};
-  const Sequence* for_all = nullptr;  // of that block
-  const Step* first_step = nullptr;   // of that sequence
+  const Sequence* for_all = nullptr;   // of that block
+  const MicroOp* first_uop = nullptr;  // of that sequence
 };
 
 struct Sequence {
   ir::BlockId block{};
-  std::vector<Step> steps;  // the last is the terminator
+  std::vector<MicroOp> uops;  // the last is the terminator
   std::vector<Exit> exits;
   // The exits for lanes that agree on the terminator's condition, unless they stop or suspend. Only in for_all.
   const Exit* if_set = nullptr;
   const Exit* if_clear = nullptr;
 };
 
-struct BlockSteps {
+struct TranslatedBlock {
   Sequence for_some;
   Sequence for_all;    // of the warp's live lanes, with fewer moves; observers never see it
   uint32_t point = 0;  // of a Suspend
@@ -89,14 +90,14 @@ class Program final : public exec::Code {
 
   ir::Function function;
   Chain chain = nullptr;
-  std::vector<BlockSteps> blocks;
+  std::vector<TranslatedBlock> blocks;
   std::vector<ir::BlockId> resumptions{ir::BlockId(0)};  // for each point
   std::vector<Place> operands;
   std::vector<exec::Lanes> constants;
 };
 
-// What steps work on.
-struct Machine {
+// What micro-ops work on.
+struct Activation {
   const Program& program;
   exec::Warp& warp;
   exec::Mask lanes;
@@ -109,21 +110,21 @@ struct Machine {
     return static_cast<T*>(static_cast<void*>(areas[place & 3] + place));
   }
   template <typename T = void>
-  T* arg(const Step& step, size_t index) const {
-    return at<T>(program.operands[step.first_operand + index]);
+  T* arg(const MicroOp& uop, size_t index) const {
+    return at<T>(program.operands[uop.first_operand + index]);
   }
   template <typename T = void>
-  T* result(const Step& step, size_t index = 0) const {
-    return arg<T>(step, step.inst->args.size() + index);
+  T* result(const MicroOp& uop, size_t index = 0) const {
+    return arg<T>(uop, uop.inst->args.size() + index);
   }
-  void perform(const Step& step) {
-    if (step.handler) return step.handler(*this, step);
-    step.function(at(step.places[0]), at(step.places[1]), at(step.places[2]), at(step.places[3]));
+  void perform(const MicroOp& uop) {
+    if (uop.handler) return uop.handler(*this, uop);
+    uop.function(at(uop.places[0]), at(uop.places[1]), at(uop.places[2]), at(uop.places[3]));
   }
   // The lanes that take part in a predicated instruction, whose site is noted in case it faults.
-  exec::Mask begin(const Step& step) const {
-    warp.block->site = step.inst->site;
-    return *arg<exec::Mask>(step, 0) & lanes & allowed;
+  exec::Mask begin(const MicroOp& uop) const {
+    warp.block->site = uop.inst->site;
+    return *arg<exec::Mask>(uop, 0) & lanes & allowed;
   }
 };
 

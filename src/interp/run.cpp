@@ -38,15 +38,15 @@ class Waiting {
   size_t count_ = 0;
 };
 
-[[gnu::noinline]] void perform_observed(Machine& m, const Step& step) {
-  if (!step.inst) return m.perform(step);
+[[gnu::noinline]] void perform_observed(Activation& m, const MicroOp& uop) {
+  if (!uop.inst) return m.perform(uop);
   void* operands[ir::kMaxOperands + ir::kMaxResults];
-  const size_t args = step.inst->args.size();
-  for (size_t i = 0; i < args + step.inst->result_count; ++i) operands[i] = m.arg(step, i);
-  const exec::Step event{m.warp, m.lanes, *step.inst, {operands, args}, {operands + args, step.inst->result_count}};
+  const size_t args = uop.inst->args.size();
+  for (size_t i = 0; i < args + uop.inst->result_count; ++i) operands[i] = m.arg(uop, i);
+  const exec::Step event{m.warp, m.lanes, *uop.inst, {operands, args}, {operands + args, uop.inst->result_count}};
   exec::Observer& observer = *m.warp.block->observer;
   m.allowed = observer.before(event);
-  if (step.handler || step.function) m.perform(step);
+  if (uop.handler || uop.function) m.perform(uop);
   observer.after(event);
 }
 
@@ -61,18 +61,18 @@ void count_jump(exec::Heartbeat* heartbeat) {
 
 // Returns the terminator.
 template <bool is_observed>
-const Step* run_steps(Machine& m, const Step* step) {
-  if (!is_observed) return m.program.chain(m, step);
-  // An observer starts to want arithmetic only at a step that it sees, where the chain has stopped.
-  for (;; ++step) {
-    if (step->is_arithmetic && !m.warp.block->observer->wants_arithmetic) step = m.program.chain(m, step);
-    if (step->shortcut == Shortcut::End) return step;
-    perform_observed(m, *step);
+const MicroOp* run_uops(Activation& m, const MicroOp* uop) {
+  if (!is_observed) return m.program.chain(m, uop);
+  // An observer starts to want arithmetic only at a micro-op that it sees, where the chain has stopped.
+  for (;; ++uop) {
+    if (uop->is_arithmetic && !m.warp.block->observer->wants_arithmetic) uop = m.program.chain(m, uop);
+    if (uop->fast_op == FastOp::End) return uop;
+    perform_observed(m, *uop);
   }
 }
 
 // The exit that all of a warp's live lanes take, unless they part, stop or suspend.
-const Exit* common_exit(const Machine& m, const Sequence& block, const Step& terminator) {
+const Exit* common_exit(const Activation& m, const Sequence& block, const MicroOp& terminator) {
   if (block.if_set == block.if_clear) return block.if_set;
   const Mask chosen = m.lanes & *m.at<Mask>(terminator.places[1]);
   if (chosen == m.lanes) return block.if_set;
@@ -80,28 +80,29 @@ const Exit* common_exit(const Machine& m, const Sequence& block, const Step& ter
 }
 
 template <bool is_observed>
-void run_lanes(Machine& m, ir::BlockId start) {
+void run_lanes(Activation& m, ir::BlockId start) {
   exec::Block& state = *m.warp.block;
   Waiting waiting;
   for (Waiting::Group next{start, m.lanes}; next.lanes || !waiting.empty();) {
-    const auto [first, lanes] = next.lanes ? std::exchange(next, {}) : waiting.take();
+    const auto [first, lanes] = next.lanes ? next : waiting.take();
+    next = {};
     const bool is_whole = !is_observed && lanes == m.warp.live;
     const Sequence* block = is_whole ? &m.program.blocks[first].for_all : &m.program.blocks[first].for_some;
-    const Step* step = block->steps.data();
+    const MicroOp* uop = block->uops.data();
     m.lanes = lanes;
     for (;;) {
-      step = run_steps<is_observed>(m, step);
-      const Exit* exit = is_whole ? common_exit(m, *block, *step) : nullptr;
+      uop = run_uops<is_observed>(m, uop);
+      const Exit* exit = is_whole ? common_exit(m, *block, *uop) : nullptr;
       if (!exit || state.stop->load(std::memory_order_relaxed)) break;
       count_jump(state.heartbeat);
-      for (const Step& move : exit->moves) move.handler(m, move);
+      for (const MicroOp& move : exit->moves) move.handler(m, move);
       block = exit->for_all;
-      step = exit->first_step;
+      uop = exit->first_uop;
     }
     count_jump(state.heartbeat);
     const ir::BlockId id = block->block;
-    const ir::Inst& last = *step->inst;
-    if (is_observed) perform_observed(m, *step);
+    const ir::Inst& last = *uop->inst;
+    if (is_observed) perform_observed(m, *uop);
 
     const auto leave = [&, lanes = lanes](size_t index, Mask leaving) __attribute__((always_inline)) {
       if (!leaving) return;
@@ -109,14 +110,14 @@ void run_lanes(Machine& m, ir::BlockId start) {
       if (state.stop->load(std::memory_order_relaxed) && exit.to <= id) give_up(state, last);
       m.lanes = leaving;
       if (is_observed) state.observer->edge_taken(m.warp, leaving, m.program.function.blocks[id].edges[index]);
-      for (const Step& move : exit.moves) move.handler(m, move);
+      for (const MicroOp& move : exit.moves) move.handler(m, move);
       if (leaving == lanes && waiting.empty()) {
         next = {exit.to, leaving};
       } else {
         waiting.add(exit.to, leaving);
       }
     };
-    const Mask chosen = last.args.empty() ? lanes : lanes & *m.at<Mask>(step->places[1]);
+    const Mask chosen = last.args.empty() ? lanes : lanes & *m.at<Mask>(uop->places[1]);
     if (last.op == ir::Op::Exit || last.op == ir::Op::ExitIf) {
       m.warp.live &= ~chosen;
       leave(0, lanes & ~chosen);
@@ -134,13 +135,13 @@ void run_lanes(Machine& m, ir::BlockId start) {
 void Program::run(exec::Warp& warp, Mask lanes, uint32_t point) const {
   auto* pool = reinterpret_cast<std::byte*>(const_cast<exec::Lanes*>(constants.data()));
   const auto less = [](std::byte* area, Area number) { return reinterpret_cast<std::byte*>(uintptr_t(area) - number); };
-  Machine machine{*this,
-                  warp,
-                  lanes,
-                  exec::kAllLanes,
-                  {warp.block->scratch, less(warp.frame, kFrame), less(pool, kConstants)},
-                  warp.block->observer != nullptr};
-  (warp.block->observer ? run_lanes<true> : run_lanes<false>)(machine, resumptions[point]);
+  Activation activation{*this,
+                        warp,
+                        lanes,
+                        exec::kAllLanes,
+                        {warp.block->scratch, less(warp.frame, kFrame), less(pool, kConstants)},
+                        warp.block->observer != nullptr};
+  (warp.block->observer ? run_lanes<true> : run_lanes<false>)(activation, resumptions[point]);
 }
 
 }  // namespace softwarp::interp

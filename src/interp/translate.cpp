@@ -5,9 +5,9 @@
 #include "interp/interpreter.hpp"
 #include "interp/program.hpp"
 #include "ir/cfg.hpp"
-#include "ir/float_environment.hpp"
+#include "ir/coalescer.hpp"
+#include "ir/float_modes.hpp"
 #include "ir/passes/passes.hpp"
-#include "ir/webs.hpp"
 
 namespace softwarp::interp {
 namespace {
@@ -32,7 +32,7 @@ class Translator {
   explicit Translator(Program& program)
       : program_(program),
         function_(program.function),
-        webs_(function_),
+        coalescer_(function_),
         homes_(function_.value_count(), kNowhere),
         temporaries_(homes_),
         uses_left_(homes_.size()) {}
@@ -44,18 +44,19 @@ class Translator {
     for (const ir::Block& block : function_.blocks) {
       for (const Edge& edge : block.edges) {
         for (size_t i = 0; i < edge.args.size(); ++i) {
-          if (!function_.is_constant(edge.args[i])) webs_.try_join(function_.blocks[edge.to].params[i], edge.args[i]);
+          if (!function_.is_constant(edge.args[i]))
+            coalescer_.try_join(function_.blocks[edge.to].params[i], edge.args[i]);
         }
       }
     }
     for (size_t b = 0; b < function_.blocks.size(); ++b) {
       for (const Value param : function_.blocks[b].params) give_home(param);
       for_each_use(function_.blocks[b], [&](Value value) {
-        if (defined[value].block != b || !webs_.is_alone(value)) give_home(value);
+        if (defined[value].block != b || !coalescer_.is_alone(value)) give_home(value);
       });
     }
     for (auto id = block_id(0); id < function_.blocks.size(); id = block_id(id + 1)) {
-      BlockSteps& out = program_.blocks.emplace_back();
+      TranslatedBlock& out = program_.blocks.emplace_back();
       out.for_some = translate_block(id, false);
       out.for_all = translate_block(id, true);
       const ir::Block& block = function_.blocks[id];
@@ -64,16 +65,16 @@ class Translator {
       program_.points.push_back({block.terminator().attribute.as<Wait>(), block.terminator().site});
       program_.resumptions.push_back(block.edges[0].to);
     }
-    for (BlockSteps& block : program_.blocks) link_exits(block.for_all);
+    for (TranslatedBlock& block : program_.blocks) link_exits(block.for_all);
   }
 
  private:
   void link_exits(Sequence& for_all) const {
     for (Exit& exit : for_all.exits) {
       exit.for_all = &program_.blocks[exit.to].for_all;
-      exit.first_step = exit.for_all->steps.data();
+      exit.first_uop = exit.for_all->uops.data();
     }
-    const Op op = for_all.steps.back().inst->op;
+    const Op op = for_all.uops.back().inst->op;
     if (op == Op::Jump || op == Op::Branch) for_all.if_set = &for_all.exits.front();
     if (for_all.if_set || op == Op::ExitIf) for_all.if_clear = &for_all.exits.back();
   }
@@ -84,7 +85,7 @@ class Translator {
     if (homes_[value] != kNowhere) return;
     const Type type = function_.type(value);
     if (!function_.is_constant(value)) {
-      Place& shared = homes_[webs_.leader(value)];
+      Place& shared = homes_[coalescer_.leader(value)];
       if (shared == kNowhere)
         shared = std::exchange(program_.frame_bytes, program_.frame_bytes + slot_bytes(type)) + kFrame;
       homes_[value] = shared;
@@ -111,66 +112,66 @@ class Translator {
   }
 
   Place place_of(Value value) const { return temporaries_[value] != kNowhere ? temporaries_[value] : homes_[value]; }
-  Step move(Place to, Place from, Type type) const { return {.handler = move_handler(type), .places = {to, from}}; }
+  MicroOp move(Place to, Place from, Type type) const { return {.handler = move_handler(type), .places = {to, from}}; }
 
-  Step make_step(const Inst& inst, bool writes_home) {
-    Step step{.inst = &inst, .first_operand = uint32_t(program_.operands.size())};
-    step.is_arithmetic =
+  MicroOp make_uop(const Inst& inst, bool writes_home) {
+    MicroOp uop{.inst = &inst, .first_operand = uint32_t(program_.operands.size())};
+    uop.is_arithmetic =
         is_pure(inst.op) || (inst.op == Op::Note && inst.attribute.as<NoteKind>() == NoteKind::Instruction);
     for (size_t i = 0; i < inst.args.size(); ++i) {
       program_.operands.push_back(place_of(inst.args[i]));
-      if (i < 3) step.places[i + 1] = program_.operands.back();
+      if (i < 3) uop.places[i + 1] = program_.operands.back();
     }
     for (unsigned i = 0; i < inst.result_count; ++i) {
       const Value value = inst.result(i);
       if (!writes_home || homes_[value] == kNowhere) temporaries_[value] = allocate(function_.type(value));
       program_.operands.push_back(place_of(value));
-      if (i == 0) step.places[0] = program_.operands.back();
-      step.is_used_once = uses_left_[value] == 1 && homes_[value] == kNowhere;
+      if (i == 0) uop.places[0] = program_.operands.back();
+      uop.is_used_once = uses_left_[value] == 1 && homes_[value] == kNowhere;
     }
     if (info(inst.op).effect == Effect::Lanewise) {
-      step.function = lane_function(lane_operation(function_, inst));
+      uop.function = lane_function(lane_operation(function_, inst));
       const Flushing wrong = program_.flushes ? Flushing::Off : Flushing::On;
       if (flushing(function_, inst) != wrong && rounding(inst) == Rounding::Nearest) {
-        step.shortcut = shortcut_of(function_, inst);
-        return step;
+        uop.fast_op = fast_op_of(function_, inst);
+        return uop;
       }
     }
     if (info(inst.op).effect == Effect::Terminates) {
-      step.shortcut = Shortcut::End;
+      uop.fast_op = FastOp::End;
     } else {
-      step.handler = handler_of(function_, inst);
+      uop.handler = handler_of(function_, inst);
     }
-    return step;
+    return uop;
   }
 
-  // Makes one step of the last two, if they add to a product that nothing else wants.
-  void fuse_product(std::vector<Step>& steps) const {
-    if (steps.size() < 2 || steps.back().shortcut != Shortcut::Add) return;
-    const Step sum = steps.back();
-    Step& product = steps[steps.size() - 2];
-    if (product.shortcut != Shortcut::Mul) return;
+  // Makes one micro-op of the last two, if they add to a product that nothing else wants.
+  void fuse_product(std::vector<MicroOp>& uops) const {
+    if (uops.size() < 2 || uops.back().fast_op != FastOp::Add) return;
+    const MicroOp sum = uops.back();
+    MicroOp& product = uops[uops.size() - 2];
+    if (product.fast_op != FastOp::Mul) return;
     const Value value = product.inst->result();
     const bool is_first = sum.inst->args[0] == value;
     if (is_first == (sum.inst->args[1] == value) || uses_left_[value] > 1 || homes_[value] != kNowhere) return;
-    product.shortcut = Shortcut::Mad;
+    product.fast_op = FastOp::Mad;
     product.is_used_once = sum.is_used_once;
     product.places[0] = sum.places[0];
     product.places[3] = sum.places[is_first ? 2 : 1];
-    steps.pop_back();
+    uops.pop_back();
   }
 
   Exit make_exit(const Edge& edge) {
     Exit exit{.to = edge.to};
     const std::vector<Value>& params = function_.blocks[edge.to].params;
-    std::vector<Step> to_params;
+    std::vector<MicroOp> to_params;
     for (size_t i = 0; i < params.size(); ++i) {
       const Value arg = edge.args[i];
       if (homes_[arg] == homes_[params[i]]) continue;
       Place source = place_of(arg);
       // A parameter that feeds another is read before any is written.
       if (std::any_of(to_params.begin(), to_params.end(),
-                      [&](const Step& earlier) { return earlier.places[0] == source; })) {
+                      [&](const MicroOp& earlier) { return earlier.places[0] == source; })) {
         exit.moves.push_back(move(allocate(function_.type(arg)), source, function_.type(arg)));
         source = exit.moves.back().places[0];
       }
@@ -191,8 +192,8 @@ class Translator {
     };
     for (const Inst& inst : block.insts) {
       const bool writes_home = for_all && is_pure(inst.op);
-      out.steps.push_back(make_step(inst, writes_home));
-      if (for_all) fuse_product(out.steps);
+      out.uops.push_back(make_uop(inst, writes_home));
+      if (for_all) fuse_product(out.uops);
       if (&inst == &block.terminator()) {
         for (const Edge& edge : block.edges) {
           const ir::Block& next = function_.blocks[edge.to];
@@ -205,18 +206,18 @@ class Translator {
       for (unsigned i = 0; i < inst.result_count; ++i) {
         const Value value = inst.result(i);
         if (homes_[value] != kNowhere && !writes_home)
-          out.steps.push_back(move(homes_[value], place_of(value), function_.type(value)));
+          out.uops.push_back(move(homes_[value], place_of(value), function_.type(value)));
         release_if_done(value);
       }
     }
     for (const Edge& edge : block.edges) std::for_each(edge.args.begin(), edge.args.end(), finish_use);
-    link_steps(out.steps, program_);
+    link_uops(out.uops, program_);
     return out;
   }
 
   Program& program_;
   const Function& function_;
-  Webs webs_;
+  Coalescer coalescer_;
   std::vector<Place> homes_;
   std::vector<Place> temporaries_;
   std::vector<uint32_t> uses_left_;  // in the current block

@@ -1,7 +1,8 @@
 #include <algorithm>
 
-#include "ir/float_environment.hpp"
+#include "ir/float_modes.hpp"
 #include "ir/lane_functions.hpp"
+#include "support/host/processor.hpp"
 
 namespace softwarp::ir {
 namespace {
@@ -33,7 +34,8 @@ std::vector<uint64_t> evaluate(const Function& function, const Inst& inst,
   size_t rows = 1;
   for (const auto operand : operands) rows = std::max(rows, operand.size());
   const LaneFunction compute = lane_function(lane_operation(function, inst));
-  const FloatEnvironment environment(control_word(flushing(function, inst) == Flushing::On, rounding(inst)));
+  const host::FloatEnvironment environment(
+      host::control_word(flushing(function, inst) == Flushing::On, rounding(inst)));
 
   std::vector<uint64_t> results(rows);
   Column args[3];

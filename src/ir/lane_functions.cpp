@@ -1,14 +1,11 @@
 #include "ir/lane_functions.hpp"
 
-#include <immintrin.h>
-
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
-#include "ir/float_environment.hpp"
 #include "ir/scalar_operations.hpp"
-#include "support/vectorize.hpp"
+#include "support/host/vectors.hpp"
 
 namespace softwarp::ir {
 namespace {
@@ -47,7 +44,7 @@ void apply(void* result, const void* a, const void* b, const void* c) {
 
 template <typename Result, typename... Args, typename Operation>
 LaneFunction each(Operation) {
-  return vectorized<apply<Result, Operation, Args...>>();
+  return host::vectorized<apply<Result, Operation, Args...>>();
 }
 
 template <typename Operation>
@@ -176,19 +173,40 @@ LaneFunction conversion_from(LaneOperation operation) {
   }
 }
 
-[[gnu::target("avx,f16c")]] void widen_halves(void* result, const void* a, const void*, const void*) {
-  for (size_t i = 0; i < kWarpSize / 8; ++i) {
-    _mm256_storeu_ps(static_cast<float*>(result) + 8 * i,
-                     _mm256_cvtph_ps(_mm_loadu_si128(static_cast<const __m128i*>(a) + i)));
+[[SOFTWARP_VECTORS]] void widen_halves(void* result, const void* a, const void*, const void*) {
+  for (size_t i = 0; i < kWarpSize; i += 8)
+    host::store(static_cast<float*>(result) + i,
+                host::widen(host::load<host::Halves>(static_cast<const uint16_t*>(a) + i)));
+}
+
+[[SOFTWARP_VECTORS]] void narrow_to_halves(void* result, const void* a, const void*, const void*) {
+  for (size_t i = 0; i < kWarpSize; i += 8) {
+    const auto x = host::load<host::Floats>(static_cast<const float*>(a) + i);
+    host::store(static_cast<uint16_t*>(result) + i, host::narrow(host::canonical(x)));
   }
 }
 
-[[gnu::target("avx,f16c")]] void narrow_to_halves(void* result, const void* a, const void*, const void*) {
-  const __m256 canonical_nan = _mm256_castsi256_ps(_mm256_set1_epi32(0x7fffffff));
-  for (size_t i = 0; i < kWarpSize / 8; ++i) {
-    const __m256 x = _mm256_loadu_ps(static_cast<const float*>(a) + 8 * i);
-    const __m256 y = _mm256_blendv_ps(x, canonical_nan, _mm256_cmp_ps(x, x, _CMP_UNORD_Q));
-    _mm_storeu_si128(static_cast<__m128i*>(result) + i, _mm256_cvtps_ph(y, _MM_FROUND_CUR_DIRECTION));
+// For a processor whose floats are not a GPU's: the operations that need putting right, or null.
+LaneFunction corrected_function(LaneOperation operation) {
+  using F = float;
+  using D = double;
+  const bool flushes = operation.variant;
+  if (operation.op == Op::FTrunc && flushes) return each<F, D>([](D a) { return unflush(F(a), F(a + a)); });
+  if (operation.operand == Type::B32 && flushes) {
+    if (operation.op == Op::FMul) return each<F, F, F>([](F a, F b) { return unflush(a * b, (a + a) * b); });
+    if (operation.op == Op::FDiv) return each<F, F, F>([](F a, F b) { return unflush(a / b, (a + a) / b); });
+    if (operation.op == Op::FFma)
+      return each<F, F, F, F>([](F a, F b, F c) { return unflush(std::fma(a, b, c), std::fma(a + a, b, c + c)); });
+  }
+  if (operation.operand != Type::B64) return nullptr;
+  switch (operation.op) {
+    case Op::FAdd: return each<D, D, D>([](D a, D b) { return with_gpu_nan(a + b, a, b); });
+    case Op::FSub: return each<D, D, D>([](D a, D b) { return with_gpu_nan(a - b, a, b); });
+    case Op::FMul: return each<D, D, D>([](D a, D b) { return with_gpu_nan(a * b, a, b); });
+    case Op::FDiv: return each<D, D, D>([](D a, D b) { return with_gpu_nan(a / b, a, b); });
+    case Op::FFma: return each<D, D, D, D>([](D a, D b, D c) { return with_gpu_nan(std::fma(a, b, c), a, b, c); });
+    case Op::FSqrt: return each<D, D>([](D a) { return with_gpu_nan(std::sqrt(a), a); });
+    default: return nullptr;
   }
 }
 
@@ -236,7 +254,8 @@ LaneOperation lane_operation(const Function& function, const Inst& inst) {
 }
 
 LaneFunction lane_function(LaneOperation operation) {
-  LaneFunction found = nullptr;
+  LaneFunction found = host::kHasGpuFloats ? nullptr : corrected_function(operation);
+  if (found) return found;
   switch (operation.operand) {
     case Type::B1:
       found = operation.result == Type::B1 ? predicate_function(operation.op) : conversion_from<bool>(operation);

@@ -78,6 +78,23 @@ inline uint32_t flush(uint32_t a) { return a & 0x7f800000 ? a : a & kSign<uint32
 
 inline uint32_t canonical(uint32_t a) { return (a & 0x7fffffff) > 0x7f800000 ? 0x7fffffff : a; }
 
+// A GPU and an x86 flush a result that is subnormal after rounding, and an Arm one that is so before. They differ where
+// it rounds up to the least normal number, which twice the result shows.
+constexpr uint32_t kLeastNormal = 0x00800000;
+inline float unflush(float result, float doubled) {
+  return (bits(doubled) & 0x7fffffff) == 2 * kLeastNormal ? real(bits(doubled) - kLeastNormal) : result;
+}
+
+// In binary64 they pass on the first operand that is a NaN, or else make a negative one. An Arm makes a positive one.
+constexpr uint64_t kQuietBit = uint64_t{1} << 51;
+constexpr uint64_t kNewNan = uint64_t{0xfff8} << 48;
+inline double with_gpu_nan(double result, double a, double b = 0, double c = 0) {
+  uint64_t nan = __builtin_isnan(c) ? bits(c) : kNewNan;
+  nan = __builtin_isnan(b) ? bits(b) : nan;
+  nan = __builtin_isnan(a) ? bits(a) : nan;
+  return __builtin_isnan(result) ? real(nan | kQuietBit) : result;
+}
+
 template <bool is_max, typename T>
 T extreme(T a, T b) {
   const Float<T> x = real(a);

@@ -41,7 +41,7 @@ class Verifier {
     for (block_ = block_id(0); block_ < function_.blocks.size(); block_ = block_id(block_ + 1)) check_structure();
     if (faults_.empty()) check_dominance();
     if (faults_.empty() && forms_ & kOrdered) check_order();
-    if (faults_.empty() && forms_ & kLoopsClosed) check_loops_are_closed();
+    if (faults_.empty() && forms_ & kLcssa) check_loops_are_closed();
     if (!faults_.empty()) fail(Failure::Internal, "malformed IR in {}:{}", function_.name, faults_);
   }
 

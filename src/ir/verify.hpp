@@ -11,7 +11,7 @@ void verify(const Unit& unit);
 // What passes establish, and later ones rely on.
 enum Form : uint8_t {
   kOrdered = 1,        // as order_blocks leaves it, in SSA form
-  kLoopsClosed = 2,    // as close_loops does
+  kLcssa = 2,          // as form_lcssa does
   kWaitsExpanded = 4,  // as expand_waits does
 };
 

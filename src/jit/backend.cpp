@@ -3,16 +3,14 @@
 #include <llvm/Analysis/TargetTransformInfo.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Verifier.h>
-#include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Pass.h>
 #include <llvm/Support/CommandLine.h>
 #include <llvm/Support/ErrorHandling.h>
-#include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
-#include <llvm/TargetParser/Host.h>
-#include <llvm/TargetParser/X86TargetParser.h>
 #include <llvm/Transforms/Scalar.h>
+
+#include <map>
 
 #include "jit/emit/emitter.hpp"
 #include "jit/llvm_passes.hpp"
@@ -25,73 +23,34 @@ namespace {
 constexpr size_t kHugeKernel = 50'000;
 constexpr size_t kHugeBlockCount = 10'000;  // of LLVM's
 constexpr size_t kMaxKernel = 500'000;      // whose spills still fit a thread's stack
-constexpr const char* kTriple = "x86_64-unknown-linux-gnu";
 
 // Our scheduler has chosen the order, and LLVM's would undo it. This LLVM is ours alone, so its options are too.
 void start_llvm() {
   // By default LLVM aborts the process.
   llvm::install_bad_alloc_error_handler([](void*, const char*, bool) { throw std::bad_alloc(); });
   llvm::install_fatal_error_handler([](void*, const char* why, bool) { fail(Failure::Internal, "LLVM: {}", why); });
-  LLVMInitializeX86TargetInfo();
-  LLVMInitializeX86Target();
-  LLVMInitializeX86TargetMC();
-  LLVMInitializeX86AsmPrinter();
-  const char* const options[] = {"softwarp",
-                                 "-enable-misched=false",
-                                 "-pre-RA-sched=source",
-                                 "-disable-lsr",
-                                 "-disable-x86-domain-reassignment",
-                                 "-disable-cgp",
-                                 "-x86-cmov-converter=false"};
+  const char* const options[] = {"softwarp", "-enable-misched=false", "-pre-RA-sched=source", "-disable-lsr",
+                                 "-disable-cgp"};
   llvm::cl::ParseCommandLineOptions(std::size(options), options);
 }
 
-llvm::StringMap<bool> features_of(const std::string& cpu, Output output) {
-  llvm::StringMap<bool> host = llvm::sys::getHostCPUFeatures();
-  if (cpu.empty()) return host;
-  if (llvm::X86::parseArchX86(cpu, true) == llvm::X86::CK_None) {
-    fail(Failure::InvalidInput, "SOFTWARP_CPU is '{}', which is no x86-64 processor that LLVM knows; try x86-64-v3",
-         cpu);
-  }
-  llvm::SmallVector<llvm::StringRef> names;
-  llvm::X86::getFeaturesForCPU(cpu, names);
-  llvm::StringMap<bool> features;
-  for (const llvm::StringRef name : names)
-    features[name] = output == Output::Assembly || host.lookup(name) || !host.contains(name);
-  return features;
-}
-
 Target find_target(Output output) {
-  const llvm::StringMap<bool> features = features_of(settings().cpu, output);
-  Target found{settings().cpu.empty() ? llvm::sys::getHostCPUName().str() : settings().cpu, "", {}};
-  if (!features.lookup("avx2") || !features.lookup("fma") || !features.lookup("f16c")) {
-    fail(Failure::Unsupported, "the JIT needs AVX2, FMA and F16C, which {} lacks", found.cpu);
-  }
-  std::vector<std::string> flags;
-  for (const auto& feature : features) flags.push_back((feature.second ? "+" : "-") + feature.first().str());
-  std::sort(flags.begin(), flags.end());
-  for (const std::string& flag : flags) found.features += flag + ",";
-  // Otherwise LLVM gathers with a branch for each lane, which takes ages to compile.
-  found.features += "+fast-gather,-prefer-no-gather,-prefer-no-scatter";
-  // One permute with a table beats two without, on every processor that runs this.
-  found.features += ",+fast-variable-crosslane-shuffle,+fast-variable-perlane-shuffle";
-  if (features.lookup("avx512vl") && features.lookup("avx512bw") && features.lookup("avx512dq")) {
-    found.machine = {16, 32, true, features.lookup("avx512vnni")};
-  } else {
-    found.machine.has_vnni = features.lookup("avxvnni");
-  }
-  return found;
+#ifdef __aarch64__
+  return arm_target(settings().cpu, output);
+#else
+  return x86_target(settings().cpu, output);
+#endif
 }
 
 std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target) {
   std::string error;
-  const llvm::Target* x86 = llvm::TargetRegistry::lookupTarget(kTriple, error);
-  if (!x86) fail(Failure::Internal, "{}", error);
+  const llvm::Target* found = llvm::TargetRegistry::lookupTarget(target.triple, error);
+  if (!found) fail(Failure::Internal, "{}", error);
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
-  return std::unique_ptr<llvm::TargetMachine>(x86->createTargetMachine(kTriple, target.cpu, target.features, options,
-                                                                       llvm::Reloc::PIC_, llvm::CodeModel::Small,
-                                                                       llvm::CodeGenOptLevel::Less));
+  return std::unique_ptr<llvm::TargetMachine>(
+      found->createTargetMachine(target.triple, target.cpu, target.features, options, llvm::Reloc::PIC_,
+                                 llvm::CodeModel::Small, llvm::CodeGenOptLevel::Less));
 }
 
 struct Job {
@@ -104,12 +63,12 @@ struct Job {
   llvm::legacy::PassManager passes;
 };
 
-std::string run(Job& job, const Plan& plan, Output output) {
+std::string run(Job& job, const Plan& plan, const Target& target, Output output) {
   llvm::Module& module = job.module;
   job.context.setDiscardValueNames(true);
-  module.setTargetTriple(kTriple);
+  module.setTargetTriple(target.triple);
   module.setDataLayout(job.machine->createDataLayout());
-  emit_kernel(plan, module);
+  emit_kernel(plan, *target.instruction_set, module);
 
   // LLVM would abort the process on malformed IR.
   std::string faults;
@@ -123,7 +82,8 @@ std::string run(Job& job, const Plan& plan, Output output) {
   job.sharing.add(llvm::createEarlyCSEPass());
   job.sharing.run(module);
   sink_addresses(kernel);
-  if (!plan.machine.has_avx512) widen_predicates(kernel);
+  if (!plan.machine.has_mask_registers) widen_predicates(kernel);
+  target.instruction_set->finish(kernel);
 
   // The good register allocator, and the passes on loops, take more than linear time.
   const bool is_huge = plan.instructions > kHugeKernel || kernel.size() > kHugeBlockCount;
@@ -136,7 +96,7 @@ std::string run(Job& job, const Plan& plan, Output output) {
   job.passes.add(llvm::createDeadCodeEliminationPass());
   const auto kind = output == Output::Object ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile;
   if (job.machine->addPassesToEmitFile(job.passes, job.stream, nullptr, kind))
-    fail(Failure::Internal, "LLVM cannot write x86-64 code");
+    fail(Failure::Internal, "LLVM cannot write code for {}", target.triple);
   job.passes.run(module);
   return {job.code.begin(), job.code.end()};
 }
@@ -154,19 +114,19 @@ const Target& target(Output output) {
 
 void require_llvm() { [[maybe_unused]] static const bool is_started = (start_llvm(), true); }
 
-std::string generate(const Plan& plan, Output output) {
+std::string generate(const Plan& plan, const Target& target, Output output) {
   if (plan.instructions > kMaxKernel) {
     fail(Failure::Limit, "kernel {} has {} operations, past the JIT's limit of {}; the interpreter can run it",
          plan.function.name, plan.instructions, kMaxKernel);
   }
   require_llvm();
   // Making one takes longer than compiling a small kernel does.
-  thread_local std::unique_ptr<llvm::TargetMachine> machines[2];
-  std::unique_ptr<llvm::TargetMachine>& machine = machines[size_t(output)];
-  if (!machine) machine = make_machine(target(output));
+  thread_local std::map<std::string, std::unique_ptr<llvm::TargetMachine>> machines;
+  std::unique_ptr<llvm::TargetMachine>& machine = machines[target.cpu + target.features];
+  if (!machine) machine = make_machine(target);
   // An exception leaves LLVM's objects unfit even to be destroyed, so then they are leaked.
   Job* job = new Job{std::move(machine)};
-  std::string code = run(*job, plan, output);
+  std::string code = run(*job, plan, target, output);
   machine = std::move(job->machine);
   delete job;
   return code;

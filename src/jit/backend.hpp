@@ -6,23 +6,17 @@
 #include <string_view>
 
 #include "jit/passes/plan.hpp"
+#include "jit/targets/target.hpp"
 
 namespace softwarp::jit {
 
-enum class Output : uint8_t { Object, Assembly };
-
-// The processor that SOFTWARP_CPU names, or else the host. An object is to run here, and so uses only what both have.
-struct Target {
-  std::string cpu;
-  std::string features;
-  Machine machine;
-};
+// The processor that SOFTWARP_CPU names, or else the host.
 const Target& target(Output output = Output::Object);
 
 // Starts LLVM, the first time.
 void require_llvm();
 
-std::string generate(const Plan& plan, Output output);
+std::string generate(const Plan& plan, const Target& target, Output output);
 
 std::unique_ptr<exec::Code> load_object(std::string_view object, const std::string& kernel_name);
 

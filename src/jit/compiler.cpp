@@ -43,7 +43,7 @@ std::unique_ptr<exec::Code> load_cached(const ir::Function& kernel, const Specia
 
 std::unique_ptr<exec::Code> compile(const ir::Function& kernel, const Specialization& specialization) {
   const auto start = std::chrono::steady_clock::now();
-  const std::string object = generate(plan_kernel(kernel, specialization, target().machine), Output::Object);
+  const std::string object = generate(plan_kernel(kernel, specialization, target().machine), target(), Output::Object);
   std::unique_ptr<exec::Code> code = load_object(object, kernel.name);
   if (settings().cache) Cache().store(cache_key(kernel, specialization), object);
   const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
@@ -52,7 +52,8 @@ std::unique_ptr<exec::Code> compile(const ir::Function& kernel, const Specializa
 }
 
 std::string assembly(const ir::Function& kernel, const Specialization& specialization) {
-  return generate(plan_kernel(kernel, specialization, target(Output::Assembly).machine), Output::Assembly);
+  const Target& chosen = target(Output::Assembly);
+  return generate(plan_kernel(kernel, specialization, chosen.machine), chosen, Output::Assembly);
 }
 
 std::string ir_after(std::string_view pass, const ir::Function& kernel, const Specialization& specialization) {

@@ -12,7 +12,7 @@ void promote_cells(llvm::Function& kernel);
 void sink_addresses(llvm::Function& kernel);
 
 // Without mask registers, LLVM packs a vector of predicates into 16-bit lanes, and unpacks it for each use. This keeps
-// predicates in the sign bits of 32-bit lanes, which is where AVX2's instructions want them.
+// predicates in the sign bits of 32-bit lanes, which is where AVX2's and NEON's instructions want them.
 void widen_predicates(llvm::Function& kernel);
 
 }  // namespace softwarp::jit

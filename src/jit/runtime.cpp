@@ -6,7 +6,7 @@
 #include "exec/routine.hpp"
 #include "exec/routines/mma_rows.hpp"
 #include "exec/scheduler.hpp"
-#include "ir/float_environment.hpp"
+#include "support/host/processor.hpp"
 
 namespace softwarp::jit {
 namespace {
@@ -59,7 +59,7 @@ void combine(uint64_t kind, uint64_t is_wide, uint64_t lanes, Lanes* values) {
 }
 
 void lanewise(ir::LaneFunction function, uint64_t control_word, Lanes* values) {
-  const ir::FloatEnvironment environment(control_word);
+  const host::FloatEnvironment environment(control_word);
   function(&values[3], &values[0], &values[1], &values[2]);
 }
 

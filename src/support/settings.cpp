@@ -114,7 +114,8 @@ constexpr Setting kSettings[] = {
     {"SOFTWARP_ATEN", "--aten", "host|ptx",
      "Run PyTorch's own operators on the host, by default, or as PTX in a build that holds it", "host or ptx",
      [](Text text, Settings&) { return text == "host" || text == "ptx"; }},
-    {"SOFTWARP_CPU", "--cpu", "NAME", "The processor to compile for, such as x86-64-v3; by default, this one",
+    {"SOFTWARP_CPU", "--cpu", "NAME",
+     "The processor to compile for, such as x86-64-v3 or neoverse-n1; by default, this one",
      "a processor's name, such as x86-64-v3",
      [](Text text, Settings& into) {
        into.cpu = text;

@@ -38,9 +38,9 @@ foreach(source ${suites})
   endif()
   foreach(engine interp jit)
     add_test(NAME conformance.${suite}.${engine}
-             COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/run.py --driver ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libcuda.so.1
+             COMMAND ${CMAKE_CROSSCOMPILING_EMULATOR} python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/run.py --driver ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libcuda.so.1
                      ${suite})
-    set_tests_properties(conformance.${suite}.${engine} PROPERTIES
+    set_tests_properties(conformance.${suite}.${engine} PROPERTIES LABELS ${suite}
       ENVIRONMENT "SOFTWARP_ENGINE=${engine};SOFTWARP_ARCH=${arch_of_${suite}};SOFTWARP_CACHE=off;CONFORMANCE_PTX=${CMAKE_CURRENT_BINARY_DIR}")
   endforeach()
 endforeach()

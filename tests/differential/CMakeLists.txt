@@ -1,13 +1,15 @@
 # Random kernels, which must give the same bits in both engines. run.py --help tells how to run more, or on a GPU.
 function(differential_test name script)
   add_test(NAME differential.${name}
-           COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/${script} --driver $<TARGET_FILE:softwarp_driver> ${ARGN})
+           COMMAND ${CMAKE_CROSSCOMPILING_EMULATOR} python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/${script}
+                   --driver $<TARGET_FILE:softwarp_driver> ${ARGN})
+  set_tests_properties(differential.${name} PROPERTIES LABELS differential)
 endfunction()
 
 differential_test(native run.py --engines interp jit --count 200)
-differential_test(avx2 run.py --engines interp avx2 --seed 200 --count 80)
+differential_test(baseline run.py --engines interp baseline --seed 200 --count 80)
 differential_test(hard run.py --engines interp jit --hard --count 15)
-differential_test(tiles run.py --engines interp jit avx2 --tiles --count 30)
+differential_test(tiles run.py --engines interp jit baseline --tiles --count 30)
 # Lanes come to one mma from different depths of recursion, from a queue for a lock, and from different barriers.
 differential_test(depths run.py --engines interp jit --seed 11353 --count 1)
 differential_test(queue run.py --engines interp jit --seed 16997 --count 1)

@@ -82,7 +82,7 @@ def main():
     parser.add_argument("--count", type=int, default=30)
     options = parser.parse_args()
     multiprocessing.set_start_method("fork")
-    runners = {name: Runner(options.driver, ENGINES[name]) for name in ("interp", "jit", "avx2")}
+    runners = {name: Runner(options.driver, ENGINES[name]) for name in ("interp", "jit", "baseline")}
     failures = 0
     try:
         for seed in range(options.seed, options.seed + options.count):

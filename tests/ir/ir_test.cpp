@@ -15,7 +15,7 @@ TEST(Ir, PassesGiveWhatTheCasesSay) {
       {"make_reducible", on_kernel<make_reducible>},
       {"build_ssa", [](Unit& unit) { build_ssa(unit.functions[0]); }},
       {"simplify", [](Unit& unit) { simplify(unit.functions[0]); }},
-      {"simplify_values", [](Unit& unit) { simplify_values(unit.functions[0]); }},
+      {"gvn", [](Unit& unit) { gvn(unit.functions[0]); }},
       {"simplify_control", on_kernel<simplify_control>},
       {"remove_dead_code", [](Unit& unit) { remove_dead_code(unit.functions[0]); }},
       {"order_blocks", on_kernel<order_blocks>},
@@ -25,7 +25,6 @@ TEST(Ir, PassesGiveWhatTheCasesSay) {
       {"insert_yields", on_kernel<insert_yields>},
       {"insert_turns", on_kernel<insert_turns>},
       {"expand_waits", [](Unit& unit) { expand_waits(unit.functions[0], BlockId(1)); }},
-      {"close_loops", on_kernel<close_loops>},
   });
 }
 
@@ -69,7 +68,7 @@ TEST(Ir, TheVerifierKnowsTheOperandLimitAndWhatPassesPromise) {
       "jump b1\nb1:\n%0:b32 = active_mask\nbranch 1:b1, b2, b3\nb2:\njump b1\nb3:\n"
       "%1:b32 = barrier %0, 0:b32, 0:b1\nexit";
   EXPECT_EQ(complaint(leaks, kOrdered), "");
-  EXPECT_THAT(complaint(leaks, kOrdered | kLoopsClosed), testing::HasSubstr("leaves a loop"));
+  EXPECT_THAT(complaint(leaks, kOrdered | kLcssa), testing::HasSubstr("leaves a loop"));
   EXPECT_THAT(complaint(leaks, kWaitsExpanded), testing::StartsWith("after a pass: "));
 }
 

@@ -25,11 +25,15 @@ TEST(JitPasses, GiveWhatTheCasesSay) {
       {"tabulate", on_kernel<tabulate>},
       {"single_out_lanes", [](Unit& unit) { single_out_lanes(unit.functions[0], kLaunch); }},
       {"settle_flushing", on_kernel<settle_flushing>},
-      {"finish_alone",
+      {"scalarize_stragglers",
        [](Unit& unit) {
-         finish_alone(unit.functions[0], Analysis(unit.functions[0], kLaunch), {});
+         scalarize_stragglers(unit.functions[0], Analysis(unit.functions[0], kLaunch), {});
          ir::order_blocks(unit.functions[0]);
        }},
+      {"correct_floats", on_kernel<correct_floats>},
+      {"form_lcssa", on_kernel<form_lcssa>},
+      {"let_strands_merge", [](Unit& unit) { let_strands_merge(unit.functions[0], kLaunch); }},
+      {"keep_memory_order", with_analysis<keep_memory_order>},
       {"merge_loads", with_analysis<merge_loads>},
       {"count_rounds", with_analysis<count_rounds>},
       {"shortcut_branches", with_analysis<shortcut_branches>},

@@ -60,8 +60,10 @@ void Transfers::access_shared(const Party& party, SharedPlace first, size_t byte
   Cell checked;
   for (size_t index = first.offset / kCellBytes; index < std::min(end, cells.size()); ++index) {
     Cell& cell = cells[index];
-    if (cell.write && std::exchange(checked.write, cell.write) != cell.write)
+    if (cell.write && checked.write != cell.write) {
+      checked.write = cell.write;
       check(party, cell.write, false, Space::Shared, index * kCellBytes);
+    }
     if (party.use == Use::Read) {
       if (!id) continue;
       if (transfers_[cell.reads[0]].done.actor != transfers_[id].done.actor) cell.reads[1] = cell.reads[0];
@@ -69,8 +71,9 @@ void Transfers::access_shared(const Party& party, SharedPlace first, size_t byte
       continue;
     }
     for (unsigned i = 0; i < cell.reads.size(); ++i) {
-      if (cell.reads[i] && std::exchange(checked.reads[i], cell.reads[i]) != cell.reads[i])
-        check(party, cell.reads[i], true, Space::Shared, index * kCellBytes);
+      if (!cell.reads[i] || checked.reads[i] == cell.reads[i]) continue;
+      checked.reads[i] = cell.reads[i];
+      check(party, cell.reads[i], true, Space::Shared, index * kCellBytes);
     }
     if (id || party.use == Use::Write) cell = {id};
   }

@@ -26,7 +26,7 @@ std::string register_name(uint64_t number) {
 // Works out one piece of a location at a time.
 class Locator {
  public:
-  Locator(const Machine& machine, const std::vector<std::string>& symbols) : machine_(machine), symbols_(symbols) {}
+  Locator(const Inferior& inferior, const std::vector<std::string>& symbols) : inferior_(inferior), symbols_(symbols) {}
 
   Value run(const TypePtr& type, std::span<const Dwarf_Op> steps) {
     Bytes pieces;
@@ -35,7 +35,7 @@ class Locator {
         take(step);
         continue;
       }
-      const Bytes piece = bytes_of(result(array_of(builtin_type("u8"), step.number)), machine_);
+      const Bytes piece = bytes_of(result(array_of(builtin_type("u8"), step.number)), inferior_);
       pieces.insert(pieces.end(), piece.begin(), piece.end());
       stack_.clear();
       is_value_ = false;
@@ -56,7 +56,7 @@ class Locator {
   }
 
   uint64_t read_register(uint64_t number) const {
-    const std::optional<uint64_t> bits = machine_.register_named(register_name(number));
+    const std::optional<uint64_t> bits = inferior_.register_named(register_name(number));
     if (!bits) absent("not set yet");
     return *bits;
   }
@@ -64,7 +64,7 @@ class Locator {
   void push_address(uint64_t address) {
     const uint64_t index = (address - DwarfImage::kFirstSymbol) >> DwarfImage::kSymbolShift;
     const std::optional<debug::Symbol> symbol =
-        index < symbols_.size() ? machine_.symbol_named(symbols_[index]) : std::nullopt;
+        index < symbols_.size() ? inferior_.symbol_named(symbols_[index]) : std::nullopt;
     if (!symbol) absent("optimised out");
     space_ = symbol->place.space;
     symbol_bytes_ = symbol->bytes;
@@ -83,7 +83,7 @@ class Locator {
       case DW_OP_consts: return stack_.push_back(step.number);
       case DW_OP_deref: {
         const Value pointer{builtin_type("u64"), Place{std::exchange(space_, debug::Space::Generic), pop()}};
-        return stack_.push_back(integer_of(pointer, machine_));
+        return stack_.push_back(integer_of(pointer, inferior_));
       }
       default:
         if (step.atom < DW_OP_lit0 || step.atom > DW_OP_lit31)
@@ -100,7 +100,7 @@ class Locator {
     return {type, Place{space_, pop()}};
   }
 
-  const Machine& machine_;
+  const Inferior& inferior_;
   const std::vector<std::string>& symbols_;
   std::vector<uint64_t> stack_;
   debug::Space space_ = debug::Space::Generic;
@@ -108,7 +108,7 @@ class Locator {
   bool is_value_ = false;
 };
 
-Value locate(Dwarf_Die die, uint32_t ptx_line, const std::vector<std::string>& symbols, const Machine& machine) {
+Value locate(Dwarf_Die die, uint32_t ptx_line, const std::vector<std::string>& symbols, const Inferior& inferior) {
   const TypePtr type = type_of(die);
   if (const auto constant = number_of(die, DW_AT_const_value)) return Value::of_bits(type, *constant);
   Dwarf_Attribute attribute;
@@ -116,7 +116,7 @@ Value locate(Dwarf_Die die, uint32_t ptx_line, const std::vector<std::string>& s
   size_t count = 0;
   if (dwarf_getlocation_addr(dwarf_attr(&die, DW_AT_location, &attribute), ptx_line, &steps, &count, 1) != 1) count = 0;
   try {
-    return Locator(machine, symbols).run(type, {steps, count});
+    return Locator(inferior, symbols).run(type, {steps, count});
   } catch (const Error& error) {
     return {.type = type, .absence = error.what()};
   }
@@ -184,8 +184,8 @@ std::vector<Variable> DebugInfo::variables(const debug::Frame& frame, bool is_in
   std::vector<Variable> found;
   const auto add = [&](Dwarf_Die die, Variable::Kind kind) {
     if (name_of(die).empty()) return;
-    found.push_back({kind, name_of(die), [die, line = frame.ptx_line, this](const Machine& machine) {
-                       return locate(die, line, reader_->image.symbols, machine);
+    found.push_back({kind, name_of(die), [die, line = frame.ptx_line, this](const Inferior& inferior) {
+                       return locate(die, line, reader_->image.symbols, inferior);
                      }});
   };
   // A -G build's lines don't say what is inlined, so its innermost frame stands for those calls too.

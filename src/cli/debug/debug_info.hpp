@@ -8,20 +8,20 @@
 namespace softwarp::cli {
 
 // What a variable's location is worked out from.
-class Machine : public virtual Memory {
+class Inferior : public virtual Memory {
  public:
   virtual std::optional<uint64_t> register_named(const std::string& name) const = 0;
   virtual std::optional<debug::Symbol> symbol_named(const std::string& name) const = 0;
 
  protected:
-  ~Machine() = default;
+  ~Inferior() = default;
 };
 
 struct Variable {
   enum class Kind : uint8_t { Argument, Local, Global };
   Kind kind;
   std::string name;
-  std::function<Value(const Machine&)> value;
+  std::function<Value(const Inferior&)> value;
 };
 
 // The DWARF that a -G build leaves in its PTX.

@@ -27,7 +27,7 @@ class Modules {
 debug::Triple coordinates_of(uint32_t thread, debug::Triple block_size);
 
 // What names mean in one frame of a stopped thread. It asks the process only for what it needs.
-class Scope final : public Names, public Machine {
+class Scope final : public Names, public Inferior {
  public:
   using Named = std::vector<std::pair<std::string, Value>>;
 

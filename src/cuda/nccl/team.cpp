@@ -26,7 +26,7 @@ struct Signature {
   bool operator==(const Signature&) const = default;
 };
 
-enum Step : uint8_t { kAnnounce, kFirst, kSecond, kAcknowledge };
+enum Round : uint8_t { kAnnounce, kFirst, kSecond, kAcknowledge };
 
 struct Part {
   const char* data;
@@ -71,19 +71,19 @@ class Team::Conversation {
     return [=](int peer) { return Part{static_cast<const char*>(data), peer == wanted ? bytes : 0}; };
   }
 
-  uint64_t tag(Step step) const {
+  uint64_t tag(Round round) const {
     const bool is_upward = (call_.kind == Kind::Send) == (team_.rank_ < call_.peer) || call_.peer == team_.rank_;
     const uint32_t channel = call_.is_collective() ? 0 : 1 + is_upward;
-    return uint64_t{team_.context_} << 32 | call_.sequence << 4 | channel << 2 | step;
+    return uint64_t{team_.context_} << 32 | call_.sequence << 4 | channel << 2 | round;
   }
 
-  void exchange(Step step, const Parts& outgoing, const Parts& incoming) const {
+  void exchange(Round round, const Parts& outgoing, const Parts& incoming) const {
     Messages sends, receives, own_send, own_receive;
     for (int peer = 0; peer < team_.ranks(); ++peer) {
       const bool is_self = peer == team_.rank_;
       const auto add = [&](Messages& messages, const Parts& parts) {
         const Part part = parts(peer);
-        if (part.bytes > 0) messages.push_back({is_self ? 0 : team_.members_[peer], tag(step), part.data, part.bytes});
+        if (part.bytes > 0) messages.push_back({is_self ? 0 : team_.members_[peer], tag(round), part.data, part.bytes});
       };
       add(is_self ? own_send : sends, outgoing);
       add(is_self ? own_receive : receives, incoming);

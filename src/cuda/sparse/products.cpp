@@ -121,19 +121,19 @@ void submit(const P& p) {
 }
 
 // Each routine has three calls with the same operands. They end in a buffer, or in where to put its size.
-enum Step : uint8_t { kSize, kPrepare, kRun };
+enum Stage : uint8_t { kSize, kPrepare, kRun };
 
-template <typename P, Step step>
+template <typename P, Stage stage>
 void multiply(const Handle& handle, Operation a_operation, Operation b_operation, const void* alpha, const auto& a,
               const Dense& b, const void* beta, const auto& c, cudaDataType compute, int, auto* buffer) {
   const P product(handle, a_operation, b_operation, alpha, a, b, beta, c, compute);
-  if constexpr (step == kSize) give_size(handle, buffer);
-  if constexpr (step == kRun) submit(product);
+  if constexpr (stage == kSize) give_size(handle, buffer);
+  if constexpr (stage == kRun) submit(product);
 }
 
-template <Step step>
+template <Stage stage>
 void multiply_vector(const Handle& handle, Operation operation, const auto&... rest) {
-  multiply<Multiplication, step>(handle, operation, CUSPARSE_OPERATION_NON_TRANSPOSE, rest...);
+  multiply<Multiplication, stage>(handle, operation, CUSPARSE_OPERATION_NON_TRANSPOSE, rest...);
 }
 
 }  // namespace

@@ -5,8 +5,8 @@
 #include "exec/faults.hpp"
 #include "exec/resident_cluster.hpp"
 #include "interp/interpreter.hpp"
-#include "ir/float_environment.hpp"
 #include "ir/routines.hpp"
+#include "support/host/processor.hpp"
 
 namespace softwarp::device {
 namespace {
@@ -110,7 +110,7 @@ std::optional<Culprit> find_culprit(const ir::Unit& unit, const exec::Block& blo
                        .observer = &finder},
                       *code);
   resident->start(block.index, std::nullopt);
-  const ir::FloatEnvironment environment(ir::control_word(code->flushes));
+  const host::FloatEnvironment environment(host::control_word(code->flushes));
   try {
     exec::run_guarded([](void* again) { static_cast<exec::ResidentCluster*>(again)->run(); }, resident.get());
   } catch (const Error& error) {

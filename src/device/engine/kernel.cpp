@@ -8,9 +8,9 @@
 #include "device/engine/variant.hpp"
 #include "device/ordering.hpp"
 #include "ir/passes/passes.hpp"
+#include "support/host/processor.hpp"
 #include "support/names.hpp"
 #include "support/settings.hpp"
-#include "support/vectorize.hpp"
 
 namespace softwarp::device {
 
@@ -33,7 +33,8 @@ const lower::KernelInfo& Kernel::info() const { return program_->kernels()[index
 Kernel::Forms& Kernel::forms() {
   const std::lock_guard lock(mutex_);
   if (forms_) return *forms_;
-  if (!has_avx2()) fail(Failure::Unsupported, "this processor lacks AVX2 or FMA, which Softwarp needs");
+  if (const char* lacking = host::lacking_features())
+    fail(Failure::Unsupported, "this processor lacks {}, which Softwarp needs", lacking);
   const bool is_narrowed = settings().precision && matches_kernel(settings().kernel, info().name);
   const lower::Options options{.variable_precision = is_narrowed,
                                .hopper_sums = settings().tensor_cores == TensorCores::Hopper};

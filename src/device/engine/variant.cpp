@@ -2,8 +2,8 @@
 
 #include "device/engine/monitor.hpp"
 #include "interp/interpreter.hpp"
-#include "ir/float_environment.hpp"
 #include "support/demangle.hpp"
+#include "support/host/processor.hpp"
 #include "support/settings.hpp"
 
 namespace softwarp::device {
@@ -55,7 +55,7 @@ const exec::Code& PreparedKernel::interpreted() {
 
 void Variant::consult_cache() {
   if (has_consulted_cache_) return;
-  const ir::FloatEnvironment exact;
+  const host::FloatEnvironment exact;
   const std::lock_guard lock(mutex_);
   if (has_consulted_cache_) return;
   owned_ = jit::load_cached(kernel_->function(), specialization_);
@@ -65,7 +65,7 @@ void Variant::consult_cache() {
 
 void Variant::compile() {
   consult_cache();
-  const ir::FloatEnvironment exact;
+  const host::FloatEnvironment exact;
   const std::lock_guard lock(mutex_);
   if (!owned_) owned_ = jit::compile(kernel_->function(), specialization_);
   compiled_ = owned_.get();

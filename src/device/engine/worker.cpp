@@ -7,7 +7,7 @@
 #include "device/engine/fault_report.hpp"
 #include "device/engine/running_grid.hpp"
 #include "exec/faults.hpp"
-#include "ir/float_environment.hpp"
+#include "support/host/processor.hpp"
 #include "support/settings.hpp"
 #include "support/shuffle.hpp"
 
@@ -36,7 +36,7 @@ class Worker final : exec::Heartbeat {
   }
 
   void run() noexcept {
-    const ir::FloatEnvironment environment;
+    const host::FloatEnvironment environment;
     try {
       exec::run_guarded([](void* self) { static_cast<Worker*>(self)->run_clusters(); }, this);
     } catch (const Error& error) {
@@ -129,7 +129,8 @@ class Worker final : exec::Heartbeat {
   Outcome run_cluster(exec::ResidentCluster& resident) {
     running_ = &resident;
     const bool flushes = resident.code()->flushes;
-    if (std::exchange(is_flushing_, flushes) != flushes) _mm_setcsr(ir::control_word(flushes));
+    if (is_flushing_ != flushes) host::set_control_word(host::control_word(flushes));
+    is_flushing_ = flushes;
     const Outcome outcome = resident.run();
     if (const exec::WaitPoint* point = resident.scheduler(*resident.cluster().running).unusual_wait();
         point && settings_.verbose)

@@ -17,8 +17,8 @@ std::vector<size_t> GraphInstance::Plan::add(const Graph& graph) {
   std::vector<std::vector<size_t>> orders;
   std::vector<size_t> siblings;
   for (const auto& node : graph.nodes()) {
-    const size_t index = siblings.emplace_back(steps.size());
-    Step& added = steps.emplace_back(Step{node->handle(), node->operation()});
+    const size_t index = siblings.emplace_back(nodes.size());
+    PlannedNode& added = nodes.emplace_back(PlannedNode{node->handle(), node->operation()});
     if (node->type() == CU_GRAPH_NODE_TYPE_CONDITIONAL) {
       added.operation = node->operation_as<ConditionalNode>().instantiate(*this);
     }
@@ -26,7 +26,7 @@ std::vector<size_t> GraphInstance::Plan::add(const Graph& graph) {
     const bool is_child = node->type() == CU_GRAPH_NODE_TYPE_GRAPH;
     orders.push_back(is_child ? add(node->operation_as<ChildGraph>().graph()) : std::vector<size_t>());
     orders.back().push_back(index);
-    steps[index].descendants = steps.size() - index - 1;
+    nodes[index].descendants = nodes.size() - index - 1;
   }
   link(siblings);
   GraphBelongings::add(graph);
@@ -39,12 +39,12 @@ std::vector<size_t> GraphInstance::Plan::add(const Graph& graph) {
 }
 
 void GraphInstance::Plan::link(std::span<const size_t> siblings) {
-  prerequisites.resize(steps.size());
+  prerequisites.resize(nodes.size());
   for (const size_t index : siblings) {
     std::vector<size_t> entering;
-    for (const size_t place : steps[index].dependencies) entering.push_back(siblings[place]);
+    for (const size_t place : nodes[index].dependencies) entering.push_back(siblings[place]);
     prerequisites[index] = entering;
-    for (size_t inner = index + 1; inner <= index + steps[index].descendants; ++inner) {
+    for (size_t inner = index + 1; inner <= index + nodes[index].descendants; ++inner) {
       if (prerequisites[inner].empty()) prerequisites[inner] = entering;
       prerequisites[index].push_back(inner);
     }
@@ -57,7 +57,7 @@ GraphInstance::GraphInstance(const Graph& graph, uint64_t flags)
   if (flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH) fail(Failure::Unsupported, "kernels cannot launch graphs");
   plan_.order = plan_.add(graph);
   branches_ = Branches(plan_.order, plan_.prerequisites);
-  for (const Step& step : plan_.steps) places_.emplace(step.node, places_.size());
+  for (const PlannedNode& planned : plan_.nodes) places_.emplace(planned.node, places_.size());
   check_alive();
 }
 
@@ -72,7 +72,7 @@ CUgraphExec GraphInstance::open(Graph& graph, uint64_t flags) {
 void GraphInstance::check_memory() const {
   std::set<const GraphMemory*> allocated;
   for (const size_t index : plan_.order) {
-    const Operation& operation = *plan_.steps[index].operation;
+    const Operation& operation = *plan_.nodes[index].operation;
     if (operation.type() != CU_GRAPH_NODE_TYPE_MEM_ALLOC && operation.type() != CU_GRAPH_NODE_TYPE_MEM_FREE) continue;
     const GraphMemory& memory = static_cast<const MemoryOperation&>(operation).memory();
     if (operation.type() == CU_GRAPH_NODE_TYPE_MEM_ALLOC) {
@@ -88,7 +88,7 @@ void GraphInstance::check_alive() const {
   if (std::ranges::count(Context::all(), context_id_, &Context::id) == 0)
     tolerate(CUDA_ERROR_INVALID_VALUE,
              "the graph was instantiated in a context that has since been reset or destroyed");
-  for (const Step& step : plan_.steps) check_still_loaded(*step.operation);
+  for (const PlannedNode& planned : plan_.nodes) check_still_loaded(*planned.operation);
 }
 
 void GraphInstance::launch(Stream& stream) {
@@ -98,20 +98,20 @@ void GraphInstance::launch(Stream& stream) {
   stream.wait_for(last_launch_);
   for (const TaskPtr& condition : plan_.conditions) stream.push(condition);
   branches_.launch(stream, [&](size_t index, Stream& branch) {
-    if (plan_.steps[index].is_enabled) plan_.steps[index].operation->enqueue(branch);
+    if (plan_.nodes[index].is_enabled) plan_.nodes[index].operation->enqueue(branch);
   });
   for (const auto& resource : plan_.resources) stream.keep_alive(resource);
   last_launch_ = stream.end();
 }
 
-GraphInstance::Step& GraphInstance::step(CUgraphNode node) {
+GraphInstance::PlannedNode& GraphInstance::planned_node(CUgraphNode node) {
   const auto found = places_.find(node);
   require(found != places_.end());
-  return plan_.steps[found->second];
+  return plan_.nodes[found->second];
 }
 
 bool& GraphInstance::is_enabled(CUgraphNode node) {
-  Step& found = step(node);
+  PlannedNode& found = planned_node(node);
   require(found.operation->type() <= CU_GRAPH_NODE_TYPE_MEMSET);
   return found.is_enabled;
 }

@@ -8,42 +8,43 @@
 
 namespace softwarp::device {
 
-// Finds which step of a new plan takes the place of each of the instance's.
+// Finds which node of a new plan takes the place of each of the instance's.
 class GraphInstance::Pairing {
  public:
   // A GPU goes by edges: it pairs the nodes that have no dependents in the order of their making, and from them each
   // node's dependencies in the order of its edges.
   enum class Method { ByEdges, ByMaking };
 
-  Pairing(std::span<const Step> before, std::span<const Step> after, Method method) : method_(method) {
+  Pairing(std::span<const PlannedNode> before, std::span<const PlannedNode> after, Method method) : method_(method) {
     outcome = pair_graphs(before, after);
   }
 
   CUgraphExecUpdateResultInfo outcome{};
-  std::vector<std::pair<const Step*, const Step*>> pairs;
+  std::vector<std::pair<const PlannedNode*, const PlannedNode*>> pairs;
 
  private:
-  using Nodes = std::vector<const Step*>;
+  using Nodes = std::vector<const PlannedNode*>;
   static constexpr size_t kUnpaired = SIZE_MAX;
 
-  // Leaves out the steps of child graphs.
-  static Nodes nodes_of(std::span<const Step> steps) {
+  // Leaves out the nodes of child graphs.
+  static Nodes nodes_of(std::span<const PlannedNode> all) {
     Nodes nodes;
-    for (size_t i = 0; i < steps.size(); i += 1 + steps[i].descendants) nodes.push_back(&steps[i]);
+    for (size_t i = 0; i < all.size(); i += 1 + all[i].descendants) nodes.push_back(&all[i]);
     return nodes;
   }
 
   static std::vector<size_t> exits_of(const Nodes& nodes) {
     std::vector<size_t> exits(nodes.size());
     std::iota(exits.begin(), exits.end(), 0);
-    for (const Step* node : nodes) {
+    for (const PlannedNode* node : nodes) {
       for (const size_t dependency : node->dependencies) exits[dependency] = kUnpaired;
     }
     std::erase(exits, kUnpaired);
     return exits;
   }
 
-  static CUgraphExecUpdateResultInfo changed(const Step* node = nullptr, const Step* dependency = nullptr) {
+  static CUgraphExecUpdateResultInfo changed(const PlannedNode* node = nullptr,
+                                             const PlannedNode* dependency = nullptr) {
     return {CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED, node ? node->node : nullptr,
             dependency ? dependency->node : nullptr};
   }
@@ -57,7 +58,7 @@ class GraphInstance::Pairing {
     std::vector<bool> is_taken(before.size());
     for (size_t i = 0; i < unvisited.size(); ++i) partners[unvisited[i]] = old_exits[i];
     while (!unvisited.empty()) {
-      const Step* node = after[unvisited.back()];
+      const PlannedNode* node = after[unvisited.back()];
       const std::vector<size_t>& old_edges = before[partners[unvisited.back()]]->dependencies;
       unvisited.pop_back();
       if (node->dependencies.size() != old_edges.size()) return changed(node);
@@ -82,16 +83,17 @@ class GraphInstance::Pairing {
     return {};
   }
 
-  CUgraphExecUpdateResultInfo pair_graphs(std::span<const Step> old_steps, std::span<const Step> new_steps) {
-    const Nodes before = nodes_of(old_steps);
-    const Nodes after = nodes_of(new_steps);
+  CUgraphExecUpdateResultInfo pair_graphs(std::span<const PlannedNode> old_nodes,
+                                          std::span<const PlannedNode> new_nodes) {
+    const Nodes before = nodes_of(old_nodes);
+    const Nodes after = nodes_of(new_nodes);
     if (before.size() != after.size()) return changed();
     std::vector<size_t> partners(after.size(), kUnpaired);
     CUgraphExecUpdateResultInfo result =
         (method_ == Method::ByEdges ? pair_by_edges : pair_by_making)(before, after, partners);
     for (size_t i = 0; i < after.size() && result.result == CU_GRAPH_EXEC_UPDATE_SUCCESS; ++i) {
-      const Step* old_node = before[partners[i]];
-      const Step* node = after[i];
+      const PlannedNode* old_node = before[partners[i]];
+      const PlannedNode* node = after[i];
       if (old_node->operation->type() != node->operation->type())
         return {CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED, node->node};
       pairs.emplace_back(old_node, node);
@@ -104,29 +106,30 @@ class GraphInstance::Pairing {
 };
 
 CUgraphExecUpdateResultInfo GraphInstance::replace(size_t first, size_t count, const Plan& plan) {
-  const auto before = std::span(plan_.steps).subspan(first, count);
-  Pairing pairing(before, plan.steps, Pairing::Method::ByEdges);
+  const auto before = std::span(plan_.nodes).subspan(first, count);
+  Pairing pairing(before, plan.nodes, Pairing::Method::ByEdges);
   if (pairing.outcome.result != CU_GRAPH_EXEC_UPDATE_SUCCESS) {
-    Pairing lenient(before, plan.steps, Pairing::Method::ByMaking);
+    Pairing lenient(before, plan.nodes, Pairing::Method::ByMaking);
     if (is_strict() || lenient.outcome.result != CU_GRAPH_EXEC_UPDATE_SUCCESS) return pairing.outcome;
     tolerate(CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE, "a graph's update changes the order of a node's edges");
     pairing = std::move(lenient);
   }
-  for (const auto& [old_step, step] : pairing.pairs) {
-    const auto objection = object_to_update(*old_step->operation, *step->operation, flags_);
+  for (const auto& [old_node, new_node] : pairing.pairs) {
+    const auto objection = object_to_update(*old_node->operation, *new_node->operation, flags_);
     if (!objection) continue;
     // The result tells the reason, and many programs expect it.
-    if (is_strict()) return {objection->result, step->node};
+    if (is_strict()) return {objection->result, new_node->node};
     tolerate(CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE, "a graph's update changes {}", objection->rule);
   }
-  for (const auto& [old_step, step] : pairing.pairs) before[old_step - before.data()].operation = step->operation;
+  for (const auto& [old_node, new_node] : pairing.pairs)
+    before[old_node - before.data()].operation = new_node->operation;
   return {CU_GRAPH_EXEC_UPDATE_SUCCESS};
 }
 
 CUgraphExecUpdateResultInfo GraphInstance::update(const Graph& graph) {
   Plan plan;
   plan.add(graph);
-  const CUgraphExecUpdateResultInfo outcome = replace(0, plan_.steps.size(), plan);
+  const CUgraphExecUpdateResultInfo outcome = replace(0, plan_.nodes.size(), plan);
   if (outcome.result == CU_GRAPH_EXEC_UPDATE_SUCCESS) {
     plan_.resources = std::move(plan.resources);
     plan_.conditions = std::move(plan.conditions);
@@ -135,7 +138,7 @@ CUgraphExecUpdateResultInfo GraphInstance::update(const Graph& graph) {
 }
 
 void GraphInstance::set_operation(CUgraphNode node, OperationPtr operation) {
-  Step& changed = step(node);
+  PlannedNode& changed = planned_node(node);
   require(changed.operation->type() == operation->type());
   if (const auto objection = object_to_setting(*changed.operation, *operation))
     tolerate(CUDA_ERROR_INVALID_VALUE, "new parameters for an instance's node change {}", objection->rule);
@@ -143,7 +146,7 @@ void GraphInstance::set_operation(CUgraphNode node, OperationPtr operation) {
 }
 
 void GraphInstance::set_child_graph(CUgraphNode node, const Graph& graph) {
-  const Step& parent = step(node);
+  const PlannedNode& parent = planned_node(node);
   require(parent.operation->type() == CU_GRAPH_NODE_TYPE_GRAPH);
   Plan plan;
   plan.add(graph);

@@ -54,7 +54,11 @@ void GraphMemory::set_live(bool becomes_live) {
   if (becomes_live == is_live()) return;
   const CUmemLocation& location = parameters_.poolProps.location;
   Usage& used = usage(location.type == CU_MEM_LOCATION_TYPE_DEVICE ? location.id : 0);
-  becomes_live ? used.add(parameters_.bytesize) : void(used.current -= parameters_.bytesize);
+  if (becomes_live) {
+    used.add(parameters_.bytesize);
+  } else {
+    used.current -= parameters_.bytesize;
+  }
   self_ = becomes_live ? shared_from_this() : nullptr;
 }
 

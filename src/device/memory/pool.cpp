@@ -36,8 +36,8 @@ void note_free(const Allocation& allocation) {
 }
 
 void release(const Allocation& allocation) {
-  allocation.kind == MemoryKind::Imported ? close_imported_memory(allocation.address)
-                                          : void(memory().free(allocation.address));
+  if (allocation.kind == MemoryKind::Imported) return close_imported_memory(allocation.address);
+  memory().free(allocation.address);
 }
 
 class FreeTask final : public Task {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "device/engine/thread_pool.hpp"
+#include "support/host/processor.hpp"
 #include "support/host_limits.hpp"
 
 namespace softwarp::device {
@@ -66,7 +67,7 @@ void spin_until(const std::atomic<uint64_t>& counter, uint64_t value, int counte
   if (counter >= value || counters_core == sched_getcpu()) return;
   if (free_places-- > 0) {
     const auto deadline = std::chrono::steady_clock::now() + patience;
-    while (counter < value && std::chrono::steady_clock::now() < deadline) __builtin_ia32_pause();
+    while (counter < value && std::chrono::steady_clock::now() < deadline) host::relax();
   }
   ++free_places;
 }

@@ -5,10 +5,10 @@
 
 #include "exec/routine.hpp"
 #include "exec/routines/mma_rows.hpp"
-#include "ir/float_environment.hpp"
 #include "ir/mma_layout.hpp"
+#include "ir/scalar_operations.hpp"
+#include "support/host/processor.hpp"
 #include "support/small_float.hpp"
-#include "support/vectorize.hpp"
 
 namespace softwarp::exec {
 namespace {
@@ -133,8 +133,12 @@ class Matrices {
   }
 
   void accumulate_fused() {
-    accumulate([](T c) { return c; }, [](T a, T b, T sum) { return std::fma(a, b, sum); },
-               [](T, T sum) { return sum; });
+    const auto add_product = [](T a, T b, T sum) -> T {
+      if constexpr (sizeof(T) == 8 && !host::kHasGpuFloats)
+        return ir::scalar::with_gpu_nan(std::fma(a, b, sum), a, b, sum);
+      return std::fma(a, b, sum);
+    };
+    accumulate([](T c) { return c; }, add_product, [](T, T sum) { return sum; });
   }
 
   void pack(Lanes* results) const {
@@ -196,11 +200,12 @@ void take_steps(MmaSteps steps, MmaShape shape, const Lanes* args, Lanes* result
 }  // namespace
 
 void mma(MmaShape shape, const Lanes* args, Lanes* results) {
-  std::optional<ir::FloatEnvironment> environment;
-  if (shape.d != Element::S32) environment.emplace(ir::control_word(false, shape.rounding));
+  std::optional<host::FloatEnvironment> environment;
+  if (shape.d != Element::S32) environment.emplace(host::control_word(false, shape.rounding));
   if (const MmaSteps steps = mma_steps(shape); steps.multiply) return take_steps(steps, shape, args, results);
-  if (shape.d == Element::S32) return vectorized<multiply_integers>()(shape, args, results);
-  (shape.d == Element::F64 ? vectorized<multiply_doubles>() : vectorized<multiply_floats>())(shape, args, results);
+  if (shape.d == Element::S32) return host::vectorized<multiply_integers>()(shape, args, results);
+  (shape.d == Element::F64 ? host::vectorized<multiply_doubles>() : host::vectorized<multiply_floats>())(shape, args,
+                                                                                                         results);
 }
 
 }  // namespace softwarp::exec

@@ -1,76 +1,60 @@
 // A vector holds one row of B, C or D, with its columns in the order 0 2 4 6 1 3 5 7, which costs the fewest shuffles.
-// This file is compiled for AVX2, so it calls nothing inline that other files share.
+// This file is compiled for the host's vectors, so it calls nothing inline that code for any processor shares.
 #include "exec/routines/mma_rows.hpp"
 
-#include <immintrin.h>
+#include "support/host/vectors.hpp"
 
 namespace softwarp::exec {
 namespace {
 
+using namespace host;
 using ir::Element;
 using ir::MmaShape;
 
 constexpr size_t kRows = 8;  // in a band of A, C or D
 
 // Unpacked registers fill all of their Lanes, which have room for 64 words.
-__m256i load(const Lanes& reg, size_t word) {
-  return _mm256_load_si256(reinterpret_cast<const __m256i*>(&reg) + word / 8);
-}
-void store(Lanes& reg, size_t word, __m256i words) {
-  _mm256_store_si256(reinterpret_cast<__m256i*>(&reg) + word / 8, words);
-}
-__m128i load_row(const Lanes& reg, size_t row) { return _mm_load_si128(reinterpret_cast<const __m128i*>(&reg) + row); }
-void store_row(Lanes& reg, size_t row, __m128i words) {
-  _mm_store_si128(reinterpret_cast<__m128i*>(reg.b32) + row, words);
-}
+const uint32_t* word_at(const Lanes& reg, size_t word) { return reinterpret_cast<const uint32_t*>(&reg) + word; }
+Words read(const Lanes& reg, size_t word) { return load<Words>(word_at(reg, word)); }
+void write(Lanes& reg, size_t word, Words words) { store(reinterpret_cast<uint32_t*>(&reg) + word, words); }
+Quad read_row(const Lanes& reg, size_t row) { return load<Quad>(word_at(reg, 4 * row)); }
+void write_row(Lanes& reg, size_t row, Quad words) { store(reg.b32 + 4 * row, words); }
 
 // Each of the four words that a register of B holds of every column.
-void transpose(const Lanes& b, __m256i* words) {
-  const __m256i low[] = {_mm256_unpacklo_epi32(load(b, 0), load(b, 8)),
-                         _mm256_unpacklo_epi32(load(b, 16), load(b, 24))};
-  const __m256i high[] = {_mm256_unpackhi_epi32(load(b, 0), load(b, 8)),
-                          _mm256_unpackhi_epi32(load(b, 16), load(b, 24))};
-  words[0] = _mm256_unpacklo_epi64(low[0], low[1]);
-  words[1] = _mm256_unpackhi_epi64(low[0], low[1]);
-  words[2] = _mm256_unpacklo_epi64(high[0], high[1]);
-  words[3] = _mm256_unpackhi_epi64(high[0], high[1]);
+void read_columns(const Lanes& b, Words (&words)[4]) {
+  for (size_t i = 0; i < 4; ++i) words[i] = read(b, 8 * i);
+  transpose_quads(words);
 }
 
-__m256i load_sums(const Lanes* c, size_t row) { return _mm256_set_m128i(load_row(c[1], row), load_row(c[0], row)); }
-
-void store_sums(Lanes* d, size_t row, __m256i sums) {
-  store_row(d[0], row, _mm256_castsi256_si128(sums));
-  store_row(d[1], row, _mm256_extracti128_si256(sums, 1));
+Halves evens_then_odds(Quad words) {
+  return __builtin_shufflevector(Halves(words), Halves(words), 0, 2, 4, 6, 1, 3, 5, 7);
 }
-
-__m128i part_halves(__m128i words) {
-  return _mm_shuffle_epi8(words, _mm_setr_epi8(0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15));
-}
+Quad interleaved(Halves halves) { return Quad(__builtin_shufflevector(halves, halves, 0, 4, 1, 5, 2, 6, 3, 7)); }
 
 // The first or second element of each word.
 template <Element element>
-__m256 widen(__m256i words, size_t which) {
-  if (element == Element::TF32) return _mm256_castsi256_ps(_mm256_and_si256(words, _mm256_set1_epi32(~0x1fff)));
-  if (element == Element::BF16) {
-    return _mm256_castsi256_ps(which ? _mm256_and_si256(words, _mm256_set1_epi32(~0xffff))
-                                     : _mm256_slli_epi32(words, 16));
-  }
-  const __m128i low = part_halves(_mm256_castsi256_si128(words));
-  const __m128i high = part_halves(_mm256_extracti128_si256(words, 1));
-  return _mm256_cvtph_ps(which ? _mm_unpackhi_epi64(low, high) : _mm_unpacklo_epi64(low, high));
+Floats widen_element(Words words, size_t which) {
+  if (element == Element::TF32) return Floats(words & ~0x1fffU);
+  if (element == Element::BF16) return Floats(which ? words & ~0xffffU : words << 16);
+  const auto first = Quad(evens_then_odds(low(words)));
+  const auto second = Quad(evens_then_odds(high(words)));
+  return widen(Halves(which ? __builtin_shufflevector(first, second, 2, 3, 6, 7)
+                            : __builtin_shufflevector(first, second, 0, 1, 4, 5)));
+}
+
+template <Element element>
+Words widen_eight(const Lanes& reg, size_t at) {
+  if (element == Element::TF32) return Words(widen_element<element>(read(reg, 8 * at), 0));
+  const auto halves = Halves(read_row(reg, at));
+  return element == Element::F16 ? Words(widen(halves)) : extend(halves) << 16;
 }
 
 // Leaves each register's elements as floats, row after row. It starts at the end, so as to work in place.
 template <Element element, size_t count>
 void unpack_rows(const Lanes* registers, Lanes* unpacked) {
   for (size_t reg = 0; reg < count; ++reg) {
-    for (size_t at = element == Element::TF32 ? kRows / 2 : kRows; at--;) {
-      const __m128i halves = load_row(registers[reg], at);
-      store(unpacked[reg], 8 * at,
-            element == Element::TF32  ? _mm256_castps_si256(widen<element>(load(registers[reg], 8 * at), 0))
-            : element == Element::F16 ? _mm256_castps_si256(_mm256_cvtph_ps(halves))
-                                      : _mm256_slli_epi32(_mm256_cvtepu16_epi32(halves), 16));
-    }
+    for (size_t at = element == Element::TF32 ? kRows / 2 : kRows; at--;)
+      write(unpacked[reg], 8 * at, widen_eight<element>(registers[reg], at));
   }
 }
 
@@ -81,60 +65,59 @@ constexpr size_t kPerWord = element == Element::TF32 ? 1 : 2;
 template <Element element, size_t count>
 void unpack_columns(const Lanes* registers, Lanes* unpacked) {
   for (size_t reg = 0; reg < count; ++reg) {
-    __m256i words[4];
-    transpose(registers[reg], words);
-    for (size_t k = 0; k < 4 * kPerWord<element>; ++k) {
-      store(unpacked[reg], 8 * k,
-            _mm256_castps_si256(widen<element>(words[k / kPerWord<element>], k % kPerWord<element>)));
-    }
+    Words words[4];
+    read_columns(registers[reg], words);
+    for (size_t k = 0; k < 4 * kPerWord<element>; ++k)
+      write(unpacked[reg], 8 * k, Words(widen_element<element>(words[k / kPerWord<element>], k % kPerWord<element>)));
   }
 }
+
+Words broadcast(const uint32_t* word) { return Words{} + load<uint32_t>(word); }
 
 // `depth` is that of one register.
 template <size_t depth, size_t steps>
 void multiply_floats(MmaShape shape, const Lanes* a, const Lanes* b, const Lanes* c, Lanes* results) {
   for (size_t band = 0; band < 2; ++band) {
-    __m256 sums[kRows];
+    Floats sums[kRows];
     for (size_t row = 0; row < kRows; ++row) {
-      sums[row] = shape.c == Element::F32 ? _mm256_castsi256_ps(load_sums(c + 2 * band, row))
-                                          : _mm256_cvtph_ps(part_halves(load_row(c[band], row)));
+      sums[row] = shape.c == Element::F32 ? Floats(join(read_row(c[2 * band], row), read_row(c[2 * band + 1], row)))
+                                          : widen(evens_then_odds(read_row(c[band], row)));
     }
     for (size_t k = 0; k < steps * depth; ++k) {
-      const auto* column = reinterpret_cast<const float*>(&a[k / depth * 2 + band]) + k % depth;
-      const __m256 factors = _mm256_castsi256_ps(load(b[k / depth], k % depth * 8));
+      const uint32_t* column = word_at(a[k / depth * 2 + band], k % depth);
+      const auto factors = Floats(read(b[k / depth], k % depth * 8));
       for (size_t row = 0; row < kRows; ++row)
-        sums[row] = _mm256_fmadd_ps(_mm256_broadcast_ss(column + row * depth), factors, sums[row]);
+        sums[row] = host::fma(Floats(broadcast(column + row * depth)), factors, sums[row]);
     }
     for (size_t row = 0; row < kRows; ++row) {
-      const __m256 nan = _mm256_castsi256_ps(_mm256_set1_epi32(INT32_MAX));
-      const __m256 sum = _mm256_blendv_ps(sums[row], nan, _mm256_cmp_ps(sums[row], sums[row], _CMP_UNORD_Q));
+      const Floats sum = canonical(sums[row]);
       if (shape.d == Element::F32) {
-        store_sums(results + 2 * band, row, _mm256_castps_si256(sum));
+        write_row(results[2 * band], row, low(Words(sum)));
+        write_row(results[2 * band + 1], row, high(Words(sum)));
       } else {
-        const __m128i halves = _mm256_cvtps_ph(sum, _MM_FROUND_TO_NEAREST_INT);
-        store_row(results[band], row, _mm_unpacklo_epi16(halves, _mm_srli_si128(halves, 8)));
+        write_row(results[band], row, interleaved(narrow(sum)));
       }
     }
   }
 }
 
 // The even or the odd bytes, as 16-bit numbers.
-__m256i widen_bytes(__m256i words, size_t which, Element element) {
-  const __m256i top = which ? words : _mm256_slli_epi16(words, 8);
-  return element == Element::S8 ? _mm256_srai_epi16(top, 8) : _mm256_srli_epi16(top, 8);
+Shorts widen_bytes(Words words, size_t which, Element element) {
+  const UnsignedShorts top = which ? UnsignedShorts(words) : UnsignedShorts(words) << 8;
+  return element == Element::S8 ? Shorts(top) >> 8 : Shorts(top >> 8);
 }
 
-__m256i add_saturating(__m256i c, __m256i sum) {
-  const __m256i total = _mm256_add_epi32(c, sum);
-  const __m256i overflows =
-      _mm256_srai_epi32(_mm256_and_si256(_mm256_xor_si256(total, c), _mm256_xor_si256(total, sum)), 31);
-  return _mm256_blendv_epi8(total, _mm256_xor_si256(_mm256_srai_epi32(c, 31), _mm256_set1_epi32(INT32_MAX)), overflows);
+Words add_saturating(Words c, Words sum) {
+  const Words total = c + sum;
+  const auto overflows = Words(Ints((total ^ c) & (total ^ sum)) >> 31);
+  const Words limit = Words(Ints(c) >> 31) ^ uint32_t { INT32_MAX };
+  return (total & ~overflows) | (limit & overflows);
 }
 
 // Quantised weights are mostly small. If all of A lies from -31 to 32, then eight products with signed bytes fit in 16
-// bits, and vpmaddubsw does twice the work of vpmaddwd. It needs A unsigned: hence a bias, whose share B's unpacking
-// works out.
-constexpr char kBias = 31;
+// bits, and a multiplication of bytes does twice the work of one of halves. It needs A unsigned: hence a bias, whose
+// share B's unpacking works out.
+constexpr uint8_t kBias = 31;
 
 // Leaves a small A as biased bytes, and any other as each register's even bytes and then its odd ones, widened. So that
 // the two can be told apart, the first register of a small one is followed by a word that widening cannot make.
@@ -142,19 +125,17 @@ constexpr uint32_t kSmallMark = 0x7fff7fff;
 
 template <Element element, bool may_be_small, size_t count>
 void unpack_byte_rows(const Lanes* registers, Lanes* unpacked) {
-  const auto biased = [&](size_t at) {
-    return _mm256_add_epi8(load(registers[at / kWarpSize], at % kWarpSize), _mm256_set1_epi8(kBias));
-  };
-  __m256i seen = _mm256_setzero_si256();
-  for (size_t at = 0; at < count * kWarpSize; at += 8) seen = _mm256_or_si256(seen, biased(at));
-  if (may_be_small && _mm256_testz_si256(seen, _mm256_set1_epi8(char(0xc0)))) {
-    for (size_t at = 0; at < count * kWarpSize; at += 8) store(unpacked[at / kWarpSize], at % kWarpSize, biased(at));
-    return store(unpacked[0], kWarpSize, _mm256_set1_epi32(kSmallMark));
+  const auto biased = [&](size_t at) { return Words(Bytes(read(registers[at / kWarpSize], at % kWarpSize)) + kBias); };
+  Words seen{};
+  for (size_t at = 0; at < count * kWarpSize; at += 8) seen |= biased(at);
+  if (may_be_small && is_zero(seen & 0xc0c0c0c0)) {
+    for (size_t at = 0; at < count * kWarpSize; at += 8) write(unpacked[at / kWarpSize], at % kWarpSize, biased(at));
+    return write(unpacked[0], kWarpSize, Words{} + kSmallMark);
   }
   for (size_t at = 0; at < count * kWarpSize; at += 8) {
-    const __m256i words = load(registers[at / kWarpSize], at % kWarpSize);
+    const Words words = read(registers[at / kWarpSize], at % kWarpSize);
     for (size_t which = 0; which < 2; ++which)
-      store(unpacked[at / kWarpSize], which * kWarpSize + at % kWarpSize, widen_bytes(words, which, element));
+      write(unpacked[at / kWarpSize], which * kWarpSize + at % kWarpSize, Words(widen_bytes(words, which, element)));
   }
 }
 
@@ -162,60 +143,57 @@ void unpack_byte_rows(const Lanes* registers, Lanes* unpacked) {
 template <size_t count>
 void unpack_byte_columns(const Lanes* registers, Lanes* unpacked) {
   for (size_t reg = 0; reg < count; ++reg) {
-    __m256i words[4];
-    transpose(registers[reg], words);
-    __m256i undoing = _mm256_setzero_si256();
+    Words words[4];
+    read_columns(registers[reg], words);
+    UnsignedShorts undoing{};
     for (size_t i = 0; i < 4; ++i) {
-      store(unpacked[reg], 8 * i, words[i]);
-      undoing = _mm256_sub_epi16(undoing, _mm256_maddubs_epi16(_mm256_set1_epi8(kBias), words[i]));
+      write(unpacked[reg], 8 * i, words[i]);
+      undoing -= UnsignedShorts(add_pairs_of_products(Bytes{} + kBias, Bytes(words[i])));
     }
-    store(unpacked[reg], kWarpSize, undoing);
+    write(unpacked[reg], kWarpSize, Words(undoing));
   }
 }
 
 // Here a vector holds two rows, and either the even or the odd columns, just as D's registers do.
 void add_small_product(const Lanes& a, const Lanes& b, const Lanes* c, Lanes* d) {
-  __m256i columns[5][2];
-  for (size_t i = 0; i < 10; ++i) columns[i / 2][i % 2] = _mm256_broadcastsi128_si256(load_row(b, i));
+  Words columns[5][2];
+  for (size_t i = 0; i < 10; ++i) columns[i / 2][i % 2] = load_twice(word_at(b, 4 * i));
   for (size_t at = 0; at < kWarpSize; at += 8) {
-    const __m256i rows = load(a, at);
-    __m256i sums[] = {columns[4][0], columns[4][1]};
-    const auto add = [&](size_t word, __m256i factors) {
+    const Words rows = read(a, at);
+    UnsignedShorts sums[] = {UnsignedShorts(columns[4][0]), UnsignedShorts(columns[4][1])};
+    const auto add = [&](size_t word, Words factors) {
       for (size_t i = 0; i < 2; ++i)
-        sums[i] = _mm256_add_epi16(sums[i], _mm256_maddubs_epi16(factors, columns[word][i]));
+        sums[i] += UnsignedShorts(add_pairs_of_products(Bytes(factors), Bytes(columns[word][i])));
     };
-    add(0, _mm256_shuffle_epi32(rows, 0x00));
-    add(1, _mm256_shuffle_epi32(rows, 0x55));
-    add(2, _mm256_shuffle_epi32(rows, 0xaa));
-    add(3, _mm256_shuffle_epi32(rows, 0xff));
+    add(0, shuffle_quads<0, 0, 0, 0>(rows, rows));
+    add(1, shuffle_quads<1, 1, 1, 1>(rows, rows));
+    add(2, shuffle_quads<2, 2, 2, 2>(rows, rows));
+    add(3, shuffle_quads<3, 3, 3, 3>(rows, rows));
     for (size_t i = 0; i < 2; ++i)
-      store(d[i], at, _mm256_add_epi32(load(c[i], at), _mm256_madd_epi16(sums[i], _mm256_set1_epi16(1))));
+      write(d[i], at, read(c[i], at) + add_pairs_of_products(Shorts(sums[i]), Shorts{} + 1));
   }
 }
 
 template <size_t bands, size_t steps>
 [[gnu::noinline]] void multiply_any_bytes(MmaShape shape, const Lanes* a, const Lanes* b, const Lanes* c, Lanes* d) {
-  __m256i columns[8 * steps];
-  for (size_t i = 0; i < 8 * steps; ++i) columns[i] = widen_bytes(load(b[i / 8], i / 2 % 4 * 8), i % 2, shape.b);
+  Shorts columns[8 * steps];
+  for (size_t i = 0; i < 8 * steps; ++i) columns[i] = widen_bytes(read(b[i / 8], i / 2 % 4 * 8), i % 2, shape.b);
   const auto product = [&](size_t band, size_t row) {
-    __m256i sum = _mm256_setzero_si256();
+    Words sum{};
     for (size_t i = 0; i < 8 * steps; ++i) {
-      const auto* pairs = reinterpret_cast<const float*>(&a[i / 8 * bands + band]) + i % 2 * kWarpSize;
-      const __m256i pair = _mm256_castps_si256(_mm256_broadcast_ss(pairs + row * 4 + i / 2 % 4));
-      sum = _mm256_add_epi32(sum, _mm256_madd_epi16(pair, columns[i]));
+      const Words pair = broadcast(word_at(a[i / 8 * bands + band], i % 2 * kWarpSize + row * 4 + i / 2 % 4));
+      sum += add_pairs_of_products(Shorts(pair), columns[i]);
     }
     return sum;
   };
   // Two rows at a time, since the caller's loads would stall on stores of half a vector.
   for (size_t band = 0; band < bands; ++band) {
     for (size_t row = 0; row < kRows; row += 2) {
-      const __m256i rows[] = {product(band, row), product(band, row + 1)};
-      const __m256i sums[] = {_mm256_permute2x128_si256(rows[0], rows[1], 0x20),
-                              _mm256_permute2x128_si256(rows[0], rows[1], 0x31)};
+      const Words rows[] = {product(band, row), product(band, row + 1)};
+      const Words sums[] = {join(low(rows[0]), low(rows[1])), join(high(rows[0]), high(rows[1]))};
       for (size_t i = 0; i < 2; ++i) {
-        const __m256i start = load(c[2 * band + i], 4 * row);
-        store(d[2 * band + i], 4 * row,
-              shape.saturates ? add_saturating(start, sums[i]) : _mm256_add_epi32(start, sums[i]));
+        const Words start = read(c[2 * band + i], 4 * row);
+        write(d[2 * band + i], 4 * row, shape.saturates ? add_saturating(start, sums[i]) : start + sums[i]);
       }
     }
   }
@@ -223,7 +201,7 @@ template <size_t bands, size_t steps>
 
 template <size_t bands, size_t steps>
 void multiply_bytes(MmaShape shape, const Lanes* a, const Lanes* b, const Lanes* c, Lanes* d) {
-  if (_mm256_cvtsi256_si32(load(a[0], kWarpSize)) != kSmallMark)
+  if (load<uint32_t>(word_at(a[0], kWarpSize)) != kSmallMark)
     return multiply_any_bytes<bands, steps>(shape, a, b, c, d);
   for (size_t step = 0; step < steps; ++step) {
     for (size_t band = 0; band < bands; ++band)

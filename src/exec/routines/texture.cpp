@@ -6,7 +6,7 @@
 #include "exec/routines/cubemap.hpp"
 #include "exec/routines/texel.hpp"
 #include "ir/texture_access.hpp"
-#include "support/vectorize.hpp"
+#include "support/host/processor.hpp"
 
 namespace softwarp::exec {
 namespace {
@@ -282,6 +282,6 @@ void fetch_lanes(const RoutineCall& call) {
 
 }  // namespace
 
-void fetch_texture(const RoutineCall& call) { vectorized<fetch_lanes>()(call); }
+void fetch_texture(const RoutineCall& call) { host::vectorized<fetch_lanes>()(call); }
 
 }  // namespace softwarp::exec

@@ -1,18 +1,9 @@
 #include "exec/routine.hpp"
+#include "support/host/processor.hpp"
 
 namespace softwarp::exec {
-namespace {
 
 using Wide = __uint128_t;
-
-#ifdef __x86_64__
-[[gnu::target("cx16")]]
-#endif
-Wide compare_and_swap(Wide* cell, Wide expected, Wide desired) {
-  return __sync_val_compare_and_swap(cell, expected, desired);
-}
-
-}  // namespace
 
 // Takes a generic address, and the halves of the expected and of the new value. Variant 0 swaps whatever it finds.
 void swap_128_bits(const RoutineCall& call) {
@@ -23,7 +14,7 @@ void swap_128_bits(const RoutineCall& call) {
       fail(Failure::MisalignedAddress, "a 16-byte atomic at {:#x} is misaligned", address);
     Wide expected = wide(1);
     Wide found = 0;
-    while ((found = compare_and_swap(reinterpret_cast<Wide*>(address), expected, wide(3))) != expected &&
+    while ((found = host::compare_and_swap(reinterpret_cast<Wide*>(address), expected, wide(3))) != expected &&
            call.variant == 0) {
       expected = found;
     }

@@ -4,8 +4,8 @@
 #include <cstring>
 
 #include "exec/tensor/product.hpp"
+#include "support/host/processor.hpp"
 #include "support/small_float.hpp"
-#include "support/vectorize.hpp"
 
 namespace softwarp::exec {
 namespace {
@@ -69,8 +69,9 @@ bool add_band(const Band* band) {
 
 template <bool is_sparse>
 bool add_on_this_processor(const Band& band) {
-  static const bool kIsWide = has_avx512();
-  return kIsWide ? with_avx512<add_band<16, 8, is_sparse>>(&band) : with_avx2<add_band<8, 4, is_sparse>>(&band);
+  static const bool kIsWide = host::has_wide_vectors();
+  return kIsWide ? host::with_wide_vectors<add_band<16, 8, is_sparse>>(&band)
+                 : host::with_vectors<add_band<8, 4, is_sparse>>(&band);
 }
 
 }  // namespace

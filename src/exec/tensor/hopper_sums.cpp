@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "exec/tensor/product.hpp"
+#include "support/host/processor.hpp"
 #include "support/small_float.hpp"
-#include "support/vectorize.hpp"
 
 namespace softwarp::exec {
 namespace {
@@ -79,7 +79,7 @@ void add_row(const ir::ProductForm& form, const Band& band, unsigned row, unsign
   Pass pass{least_exponent(form.a), least_exponent(form.b), is_half, is_fp8 ? 13U : 25U, UINT32_MAX};
   const auto run = [&](uint32_t ks, float* into) {
     pass.taken_ks = ks;
-    vectorized<run_pass>()(&band, &pass, row, column, into);
+    host::vectorized<run_pass>()(&band, &pass, row, column, into);
   };
   if (is_fp8 && form.summing == Summing::HopperMma) {
     // The factors are widened to f16, and C comes last, in an ordinary addition.

@@ -1,16 +1,16 @@
 #include "exec/tensor/panel.hpp"
 
-#include <immintrin.h>
-
 #include <array>
 #include <cmath>
 #include <cstring>
 
+#include "support/host/vectors.hpp"
 #include "support/micro_float.hpp"
 
 namespace softwarp::exec {
 namespace {
 
+using namespace host;
 using ir::Encoding;
 using ByteTable = std::array<float, 256>;
 
@@ -49,41 +49,30 @@ const ByteTable& table_of(Encoding encoding) {
   }
 }
 
-#define SOFTWARP_VECTORS [[gnu::target("avx2,f16c")]]
-
-SOFTWARP_VECTORS __m128i load_bytes(const uint8_t* codes) {
-  return _mm_loadl_epi64(reinterpret_cast<const __m128i*>(codes));
-}
-SOFTWARP_VECTORS __m128i load_halves(const uint8_t* codes) {
-  return _mm_loadu_si128(reinterpret_cast<const __m128i*>(codes));
-}
-
 // With a spare exponent bit, e4m3 is an f16 that is too small by 2^8. Its one NaN needs the rest of the exponent set.
-SOFTWARP_VECTORS __m256 widen_e4m3(__m128i bytes) {
-  const __m128i halves = _mm_and_si128(_mm_slli_epi16(_mm_cvtepi8_epi16(bytes), 7), _mm_set1_epi16(short(0xbf80)));
-  const __m128i is_nan = _mm_cmpeq_epi16(_mm_and_si128(halves, _mm_set1_epi16(0x3f80)), _mm_set1_epi16(0x3f80));
-  return _mm256_mul_ps(_mm256_cvtph_ps(_mm_or_si128(halves, is_nan)), _mm256_set1_ps(0x1p8F));
+[[SOFTWARP_VECTORS]] Floats widen_e4m3(Octet bytes) {
+  const Halves halves = extend_signed(bytes) << 7 & 0xbf80;
+  const auto is_nan = Halves((halves & 0x3f80) == 0x3f80);
+  return widen(halves | is_nan) * 0x1p8F;
 }
 
 template <Encoding encoding>
-SOFTWARP_VECTORS __m256 decode_eight(const uint8_t* codes) {
+[[SOFTWARP_VECTORS]] Floats decode_eight(const uint8_t* codes) {
   switch (encoding) {
-    case Encoding::F16: return _mm256_cvtph_ps(load_halves(codes));
-    case Encoding::BF16: return _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_cvtepu16_epi32(load_halves(codes)), 16));
-    case Encoding::E4M3: return widen_e4m3(load_bytes(codes));
-    case Encoding::E5M2: return _mm256_cvtph_ps(_mm_slli_epi16(_mm_cvtepu8_epi16(load_bytes(codes)), 8));
-    case Encoding::S8: return _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(load_bytes(codes)));
-    case Encoding::U8: return _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(load_bytes(codes)));
-    default:
-      return _mm256_and_ps(_mm256_loadu_ps(reinterpret_cast<const float*>(codes)),
-                           _mm256_castsi256_ps(_mm256_set1_epi32(~0x1fff)));
+    case Encoding::F16: return widen(load<Halves>(codes));
+    case Encoding::BF16: return Floats(extend(load<Halves>(codes)) << 16);
+    case Encoding::E4M3: return widen_e4m3(load<Octet>(codes));
+    case Encoding::E5M2: return widen(extend(load<Octet>(codes)) << 8);
+    case Encoding::S8: return __builtin_convertvector(extend_signed(extend_signed(load<Octet>(codes))), Floats);
+    case Encoding::U8: return __builtin_convertvector(extend_signed(extend(load<Octet>(codes))), Floats);
+    default: return Floats(load<Words>(codes) & ~0x1fffU);
   }
 }
 
 template <Encoding encoding>
-SOFTWARP_VECTORS void decode_vectors(const uint8_t* codes, size_t count, float* values) {
+[[SOFTWARP_VECTORS]] void decode_vectors(const uint8_t* codes, size_t count, float* values) {
   for (size_t i = 0; i < count; i += 8)
-    _mm256_storeu_ps(values + i, decode_eight<encoding>(codes + i / 8 * ir::encoded_bits(encoding)));
+    store(values + i, decode_eight<encoding>(codes + i / 8 * ir::encoded_bits(encoding)));
 }
 
 void look_up(Encoding encoding, const uint8_t* codes, size_t count, float* values) {
@@ -122,22 +111,17 @@ void decode(Encoding encoding, const void* start, size_t count, float* values) {
 }
 
 // From 8 lines of `depth` to `depth` lines of 8.
-SOFTWARP_VECTORS void transpose(const float* from, size_t depth, float* to, size_t pitch) {
+[[SOFTWARP_VECTORS]] void transpose(const float* from, size_t depth, float* to, size_t pitch) {
   for (size_t k = 0; k < depth; k += 4) {
-    const __m256 rows[] = {_mm256_loadu2_m128(from + 4 * depth + k, from + k),
-                           _mm256_loadu2_m128(from + 5 * depth + k, from + depth + k),
-                           _mm256_loadu2_m128(from + 6 * depth + k, from + 2 * depth + k),
-                           _mm256_loadu2_m128(from + 7 * depth + k, from + 3 * depth + k)};
-    const __m256 low[] = {_mm256_shuffle_ps(rows[0], rows[1], 0x44), _mm256_shuffle_ps(rows[2], rows[3], 0x44)};
-    const __m256 high[] = {_mm256_shuffle_ps(rows[0], rows[1], 0xee), _mm256_shuffle_ps(rows[2], rows[3], 0xee)};
-    _mm256_storeu_ps(to + k * pitch, _mm256_shuffle_ps(low[0], low[1], 0x88));
-    _mm256_storeu_ps(to + (k + 1) * pitch, _mm256_shuffle_ps(low[0], low[1], 0xdd));
-    _mm256_storeu_ps(to + (k + 2) * pitch, _mm256_shuffle_ps(high[0], high[1], 0x88));
-    _mm256_storeu_ps(to + (k + 3) * pitch, _mm256_shuffle_ps(high[0], high[1], 0xdd));
+    Words rows[4];
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 4; ++i)
+      rows[i] = join(load<Quad>(from + i * depth + k), load<Quad>(from + (i + 4) * depth + k));
+    transpose_quads(rows);
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 4; ++i) store(to + (k + i) * pitch, rows[i]);
   }
 }
-
-#undef SOFTWARP_VECTORS
 
 }  // namespace
 

@@ -1,13 +1,11 @@
 #include "exec/tensor/product.hpp"
 
-#include <immintrin.h>
-
 #include <algorithm>
 #include <bit>
 #include <cmath>
 
+#include "support/host/vectors.hpp"
 #include "support/small_float.hpp"
-#include "support/vectorize.hpp"
 
 namespace softwarp::exec {
 namespace {
@@ -65,19 +63,14 @@ void add_scaled(const Band* band, const Partial* partial, unsigned block) {
   }
 }
 
-[[gnu::target("avx2,f16c")]] void widen_halves(uint32_t* words, size_t count) {
-  for (auto* at = reinterpret_cast<__m256i*>(words); count != 0; count -= 8, ++at) {
-    const __m256i halves = _mm256_and_si256(_mm256_loadu_si256(at), _mm256_set1_epi32(0xffff));
-    const __m128i packed = _mm_packus_epi32(_mm256_castsi256_si128(halves), _mm256_extracti128_si256(halves, 1));
-    _mm256_storeu_si256(at, _mm256_castps_si256(_mm256_cvtph_ps(packed)));
-  }
+[[SOFTWARP_VECTORS]] void widen_halves(uint32_t* words, size_t count) {
+  for (size_t i = 0; i < count; i += 8)
+    host::store(words + i, host::widen(host::truncate(host::load<host::Words>(words + i))));
 }
 
-[[gnu::target("avx2,f16c")]] void narrow_to_halves(uint32_t* words, size_t count) {
-  for (auto* at = reinterpret_cast<__m256i*>(words); count != 0; count -= 8, ++at) {
-    const __m128i halves = _mm256_cvtps_ph(_mm256_castsi256_ps(_mm256_loadu_si256(at)), _MM_FROUND_TO_NEAREST_INT);
-    _mm256_storeu_si256(at, _mm256_cvtepu16_epi32(halves));
-  }
+[[SOFTWARP_VECTORS]] void narrow_to_halves(uint32_t* words, size_t count) {
+  for (size_t i = 0; i < count; i += 8)
+    host::store(words + i, host::extend(host::narrow(host::load<host::Floats>(words + i))));
 }
 
 // Leaves C as binary32 or as integers.
@@ -100,12 +93,12 @@ void multiply(const ProductForm& form, const Band& band) {
   }
   if (form.d == Encoding::S32) {
     const Partial partial(band, 0, band.depth);
-    vectorized<add_integers>()(&band, &partial, form.saturates);
+    host::vectorized<add_integers>()(&band, &partial, form.saturates);
   } else if (form.scale_blocks != 0) {
     const unsigned depth = band.depth / form.scale_blocks;
     for (unsigned block = 0; block < form.scale_blocks; ++block) {
       const Partial partial(band, block * depth, depth);
-      vectorized<add_scaled>()(&band, &partial, block);
+      host::vectorized<add_scaled>()(&band, &partial, block);
     }
   } else if (form.summing == ir::Summing::Fused) {
     add_fused(band);

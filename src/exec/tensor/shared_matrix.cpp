@@ -4,7 +4,7 @@
 #include <bit>
 #include <cstring>
 
-#include "support/vectorize.hpp"
+#include "support/host/processor.hpp"
 
 namespace softwarp::exec {
 namespace {
@@ -79,8 +79,8 @@ void SharedMatrix::decode(Panel& panel, unsigned at) const {
   const Extent whole = extent_of(*this);
   alignas(64) std::byte codes[Panel::kStripWidth * kMostChunks * kChunkBytes];
   for (unsigned line = 0; line < whole.lines; line += Panel::kStripWidth) {
-    with_avx2<gather>(this, Extent{whole.first_line + line, Panel::kStripWidth, whole.first_chunk, whole.chunks},
-                      +codes);
+    host::with_vectors<gather>(
+        this, Extent{whole.first_line + line, Panel::kStripWidth, whole.first_chunk, whole.chunks}, +codes);
     if (layout.is_transposed()) {
       panel.set_lines(line, at, count, encoding, codes);
     } else {

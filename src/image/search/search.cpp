@@ -57,7 +57,10 @@ class Collector {
       }
     };
     try {
-      if (!is_fatbin) return from_cubin ? add_all(Elf(image.bytes).embedded_ptx()) : void();
+      if (!is_fatbin) {
+        if (from_cubin) add_all(Elf(image.bytes).embedded_ptx());
+        return;
+      }
       for (const FatbinEntry& entry : fatbin_entries(image.bytes)) {
         if (entry.kind == kind) add_all(entry.ptx());
       }

@@ -34,7 +34,10 @@ class PollingLoops {
       // Such as nanosleep, which says outright that the loop waits.
       if (!inst.result_count) await(block, kNoBlock);
     });
-    while (std::exchange(changed_, false)) propagate();
+    while (changed_) {
+      changed_ = false;
+      propagate();
+    }
   }
 
   bool must_yield(BlockId header) const { return has_poll_[header] && is_awaited_[header]; }
@@ -106,6 +109,11 @@ class PollingLoops {
     }
   }
 
+  void raise(bool& flag) {
+    changed_ |= !flag;
+    flag = true;
+  }
+
   void propagate() {
     size_t rejoin = 0;  // the blocks before this one run or not as polled values decide
     for (size_t b = 0; b < function_.blocks.size(); ++b) {
@@ -115,8 +123,8 @@ class PollingLoops {
         const bool depends =
             std::any_of(inst.args.begin(), inst.args.end(), [&](Value arg) { return is_polled_[arg]; });
         if (depends || is_decided) {
-          if (is_local(inst, Op::Store)) changed_ |= !std::exchange(locals_are_polled_, true);
-          if (is_shared_in_loop(block_id(b), inst, Op::Store)) changed_ |= !std::exchange(memory_is_polled_, true);
+          if (is_local(inst, Op::Store)) raise(locals_are_polled_);
+          if (is_shared_in_loop(block_id(b), inst, Op::Store)) raise(memory_is_polled_);
           if (is_in_polling_loop(block_id(b), inst, Op::Store) && !is_local(inst, Op::Store))
             changed_ |= polled_stores_.try_emplace(&inst, block_id(b)).second;
         }

@@ -26,13 +26,13 @@ std::vector<Region> cycles_in(const Function& function, const Region& region) {
   constexpr uint32_t kClosed = UINT32_MAX;
   std::unordered_map<BlockId, uint32_t> low;
   for (const BlockId block : region) low[block] = 0;
-  struct Step {
+  struct Visit {
     BlockId block;
     uint32_t depth;
     size_t next_edge;
   };
   std::vector<Region> cycles;
-  std::vector<Step> path;
+  std::vector<Visit> path;
   Region open;
   const auto enter = [&](BlockId block) {
     open.push_back(block);
@@ -41,21 +41,21 @@ std::vector<Region> cycles_in(const Function& function, const Region& region) {
   for (const BlockId root : region) {
     if (!low[root]) enter(root);
     while (!path.empty()) {
-      Step& step = path.back();
-      const std::vector<Edge>& edges = function.blocks[step.block].edges;
-      if (step.next_edge < edges.size()) {
-        const auto target = low.find(edges[step.next_edge].to);
+      Visit& visit = path.back();
+      const std::vector<Edge>& edges = function.blocks[visit.block].edges;
+      if (visit.next_edge < edges.size()) {
+        const auto target = low.find(edges[visit.next_edge].to);
         if (target != low.end() && !target->second) {
           enter(target->first);
           continue;
         }
-        if (target != low.end()) low[step.block] = std::min(low[step.block], target->second);
-        ++step.next_edge;
+        if (target != low.end()) low[visit.block] = std::min(low[visit.block], target->second);
+        ++visit.next_edge;
         continue;
       }
-      if (low[step.block] == step.depth) {
-        Region cycle(open.begin() + step.depth - 1, open.end());
-        open.resize(step.depth - 1);
+      if (low[visit.block] == visit.depth) {
+        Region cycle(open.begin() + visit.depth - 1, open.end());
+        open.resize(visit.depth - 1);
         for (const BlockId block : cycle) low[block] = kClosed;
         if (cycle.size() > 1) cycles.push_back(std::move(cycle));
       }

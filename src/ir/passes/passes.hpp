@@ -15,7 +15,7 @@ using PassWatcher = std::function<void(std::string_view pass, const Function& ke
 // A watcher that appends the kernel to the text each time that this pass has run.
 PassWatcher print_after(std::string_view pass, std::string& text);
 
-// From a unit as lowered to one function in SSA form, with its blocks in order: all the passes below but the last two.
+// From a unit as lowered to one function in SSA form, with its blocks in order: all the passes below but the last.
 // With `keeps_accesses`, every load of the program stays, for observers to see.
 void prepare(Unit& unit, bool keeps_accesses, const PassWatcher& watcher = {});
 std::vector<std::string_view> shared_pass_names();
@@ -38,8 +38,8 @@ struct SimplifyOptions {
 
 // The next three, until little changes. Leaves the blocks in order.
 void simplify(Function& function, SimplifyOptions options = {});
-// Folds constants, applies identities and shares equal values. The blocks must be in order.
-void simplify_values(Function& function, SimplifyOptions options = {});
+// Global value numbering, which also folds constants and applies identities. The blocks must be in order.
+void gvn(Function& function, SimplifyOptions options = {});
 // Removes settled branches and parameters, merges blocks, and turns branches to exits and traps into predicates.
 // Says whether a parameter went, which may let more values fold.
 bool simplify_control(Function& function);
@@ -72,8 +72,5 @@ inline bool is_turn(const Inst& inst) {
 // Replaces Sync and Barrier with Suspend and the mailbox. A Sync whose members are present does not suspend;
 // they always are in the blocks before `first_unsure`.
 void expand_waits(Function& function, BlockId first_unsure);
-
-// Values leave a loop only as parameters of the blocks that it exits to, since lanes leave at different times.
-void close_loops(Function& function);
 
 }  // namespace softwarp::ir

@@ -51,7 +51,7 @@ void simplify(Function& function, SimplifyOptions options) {
     order_blocks(function);
   }
   for (int round = 0; round < kRounds; ++round) {
-    simplify_values(function, options);
+    gvn(function, options);
     remove_dead_code(function, options.keeps_accesses);
     if (options.keeps_blocks) return;
     const size_t blocks = function.blocks.size();

@@ -18,7 +18,8 @@ class Localities {
  public:
   explicit Localities(const Function& function) : function_(function), of_(function.value_count()) {
     const std::vector<BlockId> order = reverse_postorder(function);
-    while (std::exchange(changed_, false)) {
+    while (changed_) {
+      changed_ = false;
       for (const BlockId id : order) {
         for (const Inst& inst : function.blocks[id].insts) visit(inst);
         for (const Edge& edge : function.blocks[id].edges) {

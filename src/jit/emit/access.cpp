@@ -112,7 +112,8 @@ Value* AccessPart::uncorrected_pointers(unsigned which) const {
   uint32_t seen = 1U << group(0);
   for (unsigned lane = 0; lane < e.lanes; ++lane) {
     is_near &= offset(lane) == int32_t(offset(lane));
-    if (std::exchange(seen, seen | 1U << group(lane)) >> group(lane) & 1) continue;
+    if (seen >> group(lane) & 1) continue;
+    seen |= 1U << group(lane);
     Value* members = e.constants(e.getInt1Ty(), [&](unsigned other) { return group(other) == group(lane); });
     starts = e.CreateSelect(members, e.splat(pointer(group(lane), skip)),
                             starts->getType()->isVectorTy() ? starts : e.splat(starts));

@@ -52,7 +52,7 @@ class AccessPart {
 
   // Whether each lane's elements are four words, so that transpose_quads serves.
   bool has_quads() const { return bytes == 4 && count == 4; }
-  bool can_mask() const { return bytes >= 4 || e.plan.machine.has_avx512; }
+  bool can_mask() const { return bytes >= 4 || e.plan.machine.has_mask_registers; }
 
   // Asks for the bytes that the next warps are likely to want.
   void prefetch() const;

@@ -50,7 +50,7 @@ class KernelWriter {
     llvm::Type* pointer = e_.getPtrTy();
     llvm::Type* word = e_.getInt32Ty();
     auto* type = llvm::FunctionType::get(e_.getVoidTy(), {pointer, word, word, word, pointer}, false);
-    e_.kernel = llvm::Function::Create(type, llvm::GlobalValue::ExternalLinkage, kEntrySymbol, e_.module);
+    e_.start_kernel(llvm::Function::Create(type, llvm::GlobalValue::ExternalLinkage, kEntrySymbol, e_.module));
     e_.kernel->setDoesNotThrow();
     e_.kernel->addFnAttr("prefer-vector-width", "512");
     e_.kernel->addFnAttr("min-legal-vector-width", "512");
@@ -58,8 +58,6 @@ class KernelWriter {
     // With no frame pointer, spilled vectors would straddle cache lines.
     e_.kernel->addFnAttr("frame-pointer", "all");
     if (plan_.flushes) e_.kernel->addFnAttr("denormal-fp-math", "preserve-sign");
-    e_.SetInsertPoint(e_.new_block());
-    e_.start_kernel();
     e_.imports = e_.kernel->getArg(kImports);
     e_.block = e_.read(pointer, e_.kernel->getArg(kWarps), offsetof(exec::Warp, block));
     e_.launch = e_.read(pointer, e_.block, offsetof(exec::Block, launch));
@@ -281,7 +279,7 @@ class KernelWriter {
     const bool has_others = flow_.diverges[id] || !flow_.waiting[id].empty();
     for (const auto& [param, part, value] : moves) {
       const Slot slot = plan_.slots[param];
-      const bool is_masked = joins_others || (slot && (id >= flow_.first_split || (slot.is_shared && has_others)));
+      const bool is_masked = joins_others || (slot && (id >= flow_.first_split || (slot.is_coalesced && has_others)));
       e_.write_home(param, part, value, is_masked && !plan_.is_uniform[param] ? lanes.parts[part] : nullptr);
     }
     Value* bound = places_[edge.to].bound;
@@ -299,16 +297,12 @@ class KernelWriter {
       e_.CreateStore(e_.getInt32(point), warp_point());
       e_.CreateStore(e_.getTrue(), any_waits_);
       if (point < turn_limit_) e_.CreateStore(e_.getInt32(turn_limit_), next_limit_);
-      return Values();
     };
-    const auto park = [&] {
-      e_.call(Import::Park, {e_.warp, e_.mask(), e_.getInt32(point)});
-      return Values();
-    };
+    const auto park = [&] { e_.call(Import::Park, {e_.warp, e_.mask(), e_.getInt32(point)}); };
     Value* stands = e_.getInt1(plan_.points[point].suits_rounds());
     if (Emitter::is_true(stands) && id >= flow_.first_split)
       stands = e_.CreateICmpEQ(e_.mask(), e_.read(e_.getInt32Ty(), live_lanes()));
-    e_.either(stands, Emitter::Odds::Likely, stand, park);
+    e_.branch(stands, Emitter::Odds::Likely, stand, park);
   }
 
   void write_terminator(BlockId id) {
@@ -363,8 +357,8 @@ class KernelWriter {
 
 }  // namespace
 
-void emit_kernel(const Plan& plan, llvm::Module& module) {
-  Emitter e(plan, module);
+void emit_kernel(const Plan& plan, const InstructionSet& instruction_set, llvm::Module& module) {
+  Emitter e(plan, instruction_set, module);
   KernelWriter(e).run();
   const Manifest manifest{plan.points, e.callees, plan.frame_bytes, plan.flushes};
   const std::vector<uint64_t> words = manifest.to_words();

@@ -1,10 +1,6 @@
 // Binary32 arithmetic that rounds up, down or toward zero, without a change of the processor's mode, which would stall
 // it.
-#include <llvm/IR/IntrinsicsX86.h>
-
-#include <smmintrin.h>
-
-#include "ir/float_environment.hpp"
+#include "ir/float_modes.hpp"
 #include "jit/emit/emitter.hpp"
 
 namespace softwarp::jit {
@@ -14,17 +10,6 @@ using ir::Op;
 using ir::Rounding;
 using llvm::Value;
 namespace Intrinsic = llvm::Intrinsic;
-
-// AVX-512 names the rounding in the instruction.
-Value* with_embedded_rounding(Emitter& e, Op op, Rounding rounding, Values operands) {
-  constexpr unsigned kModes[] = {_MM_FROUND_TO_NEAREST_INT, _MM_FROUND_TO_ZERO, _MM_FROUND_TO_NEG_INF,
-                                 _MM_FROUND_TO_POS_INF};
-  constexpr Intrinsic::ID kIds[] = {Intrinsic::x86_avx512_add_ps_512, Intrinsic::x86_avx512_sub_ps_512,
-                                    Intrinsic::x86_avx512_mul_ps_512, Intrinsic::x86_avx512_vfmadd_ps_512,
-                                    Intrinsic::x86_avx512_div_ps_512};
-  operands.push_back(e.getInt32(kModes[size_t(rounding)] | _MM_FROUND_NO_EXC));
-  return e.CreateIntrinsic(kIds[size_t(op) - size_t(Op::FAdd)], {}, operands);
-}
 
 // Rounding down is done as rounding the negation up, which also gives an exact zero its sign.
 Value* mirror(Emitter& e, Rounding rounding, Value* x) { return rounding == Rounding::Down ? e.CreateFNeg(x) : x; }
@@ -54,7 +39,7 @@ Value* add(Emitter& e, Rounding rounding, Value* a, Value* b) {
 }  // namespace
 
 Value* round_directed(Emitter& e, const ir::Inst& inst, const Values& operands) {
-  if (e.plan.embeds_rounding(inst)) return with_embedded_rounding(e, inst.op, ir::rounding(inst), operands);
+  if (e.plan.embeds_rounding(inst)) return e.instruction_set.with_rounding(e, inst.op, ir::rounding(inst), operands);
   return add(e, ir::rounding(inst), operands[0], inst.op == Op::FSub ? e.CreateFNeg(operands[1]) : operands[1]);
 }
 

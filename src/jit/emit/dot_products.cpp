@@ -1,6 +1,4 @@
 // dp4a, and mma on bytes.
-#include <llvm/IR/IntrinsicsX86.h>
-
 #include "ir/mma_layout.hpp"
 #include "jit/emit/emitter.hpp"
 
@@ -12,11 +10,14 @@ namespace Intrinsic = llvm::Intrinsic;
 
 Value* top_bits(Value* like) { return llvm::ConstantInt::get(like->getType(), 0x80808080); }
 
-// VNNI multiplies unsigned bytes by signed ones: this takes b to be of the kind that a is not. If it is of the same,
-// flipping its top bits makes it so, and adds the product of a and the top bits alone.
-Value* dot_mixed(Emitter& e, Value* sum, Value* a, bool a_is_signed, Value* b) {
-  const auto id = e.lanes == 16 ? Intrinsic::x86_avx512_vpdpbusd_512 : Intrinsic::x86_avx512_vpdpbusd_256;
-  return e.CreateIntrinsic(id, {}, {sum, a_is_signed ? b : a, a_is_signed ? a : b});
+// The processor multiplies only some kinds of bytes together. Flipping b's top bits turns it into the other kind, and
+// adds the product of a and the top bits alone.
+bool needs_flipping(const Emitter& e, bool are_alike) {
+  return are_alike != (e.plan.machine.dots == Machine::Dots::Alike);
+}
+
+Value* dot_natively(Emitter& e, Value* sum, Value* a, bool a_is_signed, Value* b) {
+  return e.instruction_set.dot_bytes(e, sum, a, a_is_signed, b);
 }
 
 // One byte of each `unit` bits, extended to fill them.
@@ -30,17 +31,16 @@ Value* extract_bytes(Emitter& e, Value* words, unsigned unit, unsigned index, bo
 
 Value* dot_bytes(Emitter& e, Value* sum, Value* a, bool a_is_signed, Value* b, bool b_is_signed) {
   const bool is_vector = sum->getType()->isVectorTy();
-  if (is_vector && e.plan.machine.has_vnni) {
-    if (a_is_signed != b_is_signed) return dot_mixed(e, sum, a, a_is_signed, b);
-    Value* excess = dot_mixed(e, llvm::Constant::getNullValue(sum->getType()), a, a_is_signed, top_bits(a));
-    return dot_mixed(e, e.CreateSub(sum, excess), a, a_is_signed, e.CreateXor(b, top_bits(b)));
+  if (is_vector && e.plan.machine.dots != Machine::Dots::None) {
+    if (!needs_flipping(e, a_is_signed == b_is_signed)) return dot_natively(e, sum, a, a_is_signed, b);
+    Value* excess = dot_natively(e, llvm::Constant::getNullValue(sum->getType()), a, a_is_signed, top_bits(a));
+    return dot_natively(e, e.CreateSub(sum, excess), a, a_is_signed, e.CreateXor(b, top_bits(b)));
   }
   const unsigned unit = is_vector ? 16 : 32;
-  const auto pairwise = e.lanes == 16 ? Intrinsic::x86_avx512_pmaddw_d_512 : Intrinsic::x86_avx2_pmadd_wd;
   for (unsigned i = 0; i < unit / 8; ++i) {
     Value* x = extract_bytes(e, a, unit, i, a_is_signed);
     Value* y = extract_bytes(e, b, unit, i, b_is_signed);
-    sum = e.CreateAdd(sum, is_vector ? e.CreateIntrinsic(pairwise, {}, {x, y}) : e.CreateMul(x, y));
+    sum = e.CreateAdd(sum, is_vector ? e.instruction_set.add_pairs_of_products(e, x, y) : e.CreateMul(x, y));
   }
   return sum;
 }
@@ -55,7 +55,7 @@ void emit_mma(Emitter& e, const ir::Inst& inst, unsigned part) {
   const unsigned first_b = Fragment{shape, Fragment::A}.registers();
   const unsigned steps = Fragment{shape, Fragment::B}.registers();
   const bool a_is_signed = shape.a == ir::Element::S8;
-  const bool flips = shape.a == shape.b;
+  const bool flips = needs_flipping(e, shape.a == shape.b);
 
   std::vector<std::vector<int>> from_row(4);
   std::vector<std::vector<int>> from_column(8);
@@ -80,12 +80,12 @@ void emit_mma(Emitter& e, const ir::Inst& inst, unsigned part) {
       row.append(rearrange(e, {e.as_integer(e.part(inst.args[step * bands + band], part))}, from_row));
     }
     Value* excess = zero;
-    for (Value* word : row) excess = flips ? dot_mixed(e, excess, word, a_is_signed, top_bits(word)) : zero;
+    for (Value* word : row) excess = flips ? dot_natively(e, excess, word, a_is_signed, top_bits(word)) : zero;
     for (unsigned i = 0; i < 2; ++i) {
       Value* c = e.as_integer(e.part(inst.args[first_b + steps + 2 * band + i], part));
       Value* sum = e.CreateSub(shape.saturates ? zero : c, excess);
       for (unsigned word = 0; word < row.size(); ++word)
-        sum = dot_mixed(e, sum, row[word], a_is_signed, columns[word / 4][4 * i + word % 4]);
+        sum = dot_natively(e, sum, row[word], a_is_signed, columns[word / 4][4 * i + word % 4]);
       e.define(inst.result(2 * band + i), part,
                shape.saturates ? e.CreateBinaryIntrinsic(Intrinsic::sadd_sat, c, sum) : sum);
     }

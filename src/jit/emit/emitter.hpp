@@ -2,32 +2,26 @@
 // the target's registers are for 32-bit lanes.
 #pragma once
 
-#include <llvm/IR/IRBuilder.h>
-#include <llvm/IR/Module.h>
-
 #include <array>
 #include <span>
 #include <vector>
 
 #include "jit/passes/plan.hpp"
 #include "jit/runtime.hpp"
+#include "jit/targets/instruction_set.hpp"
 
 namespace softwarp::jit {
 
-using Values = llvm::SmallVector<llvm::Value*, 4>;
-
-class Emitter : public llvm::IRBuilder<> {
+class Emitter : public CodeBuilder {
  public:
-  Emitter(const Plan& plan, llvm::Module& module);
+  Emitter(const Plan& plan, const InstructionSet& instruction_set, llvm::Module& module);
 
   const Plan& plan;
   const ir::Function& function;
-  llvm::Module& module;
-  const unsigned lanes;
+  const InstructionSet& instruction_set;
   const unsigned parts;
 
   // Set by emit_kernel.
-  llvm::Function* kernel = nullptr;
   llvm::Value* launch = nullptr;
   llvm::Value* block = nullptr;
   llvm::Value* warp = nullptr;
@@ -35,14 +29,6 @@ class Emitter : public llvm::IRBuilder<> {
   llvm::Value* frame = nullptr;
   llvm::Value* imports = nullptr;
   std::vector<Callee> callees;
-
-  // Types and constants.
-  llvm::Type* integer(ir::Type type) { return getIntNTy(ir::width(type)); }
-  llvm::FixedVectorType* vector(llvm::Type* element) { return llvm::FixedVectorType::get(element, lanes); }
-  llvm::Value* splat(llvm::Value* scalar) { return CreateVectorSplat(lanes, scalar); }
-  llvm::Constant* constants(llvm::Type* element, llvm::function_ref<uint64_t(unsigned)> of_lane);
-  llvm::Value* as_integer(llvm::Value* value);
-  llvm::Value* as_real(llvm::Value* value);
 
   // The kernel's values. What these load is kept until the next start_block, so ask for it outside any branch.
   void start_block(ir::BlockId id, llvm::Value* running);
@@ -57,6 +43,7 @@ class Emitter : public llvm::IRBuilder<> {
   void write_home(ir::Value value, unsigned part, llvm::Value* computed, llvm::Value* only);
   // Tells LLVM that a value's cell holds nothing, lest it keep the last round's alive.
   void forget(ir::Value value);
+  llvm::Value* table_entry(unsigned table, ir::Type type, llvm::Value* lane, bool as_vector);
 
   // The running lanes.
   ir::BlockId current() const { return current_; }
@@ -68,26 +55,12 @@ class Emitter : public llvm::IRBuilder<> {
   llvm::Value* to_bits(llvm::Value* chosen);
   llvm::Value* any(llvm::Value* chosen) { return CreateIsNotNull(to_bits(chosen)); }
   llvm::Value* all(llvm::Value* chosen) { return CreateIsNull(CreateNot(to_bits(chosen))); }
-  static bool is_true(const llvm::Value* value);
 
-  // Memory of our own.
-  llvm::Value* at(llvm::Value* pointer, int64_t offset) { return CreateConstGEP1_64(getInt8Ty(), pointer, offset); }
-  llvm::Value* read(llvm::Type* type, llvm::Value* pointer, int64_t offset = 0);
-  llvm::AllocaInst* new_cell(llvm::Type* type);
-  // Room for exec::Lanes number `index`, for passing values to a function or from one lane to another.
-  llvm::Value* scratch(unsigned index) { return at(scratch_, int64_t(index * sizeof(exec::Lanes))); }
-  llvm::Value* stash(unsigned number);
-  llvm::Value* zeros() const { return zeros_; }
-  llvm::Value* table_entry(unsigned table, ir::Type type, llvm::Value* lane, bool as_vector);
+  // Calls.
   void store_lanes(ir::Value value, llvm::Value* to);
   // To the scratch values, from operand number `first` on.
   void pass_operands(const ir::Inst& inst, size_t first);
   Values load_lanes(ir::Type type, llvm::Value* from);
-
-  // Control.
-  llvm::BasicBlock* new_block() { return llvm::BasicBlock::Create(getContext(), "", kernel); }
-  enum class Odds : uint8_t { Even, Likely };
-  Values either(llvm::Value* condition, Odds odds, llvm::function_ref<Values()> yes, llvm::function_ref<Values()> no);
   llvm::CallInst* call(Import import, llvm::ArrayRef<llvm::Value*> args);
   void call(Callee callee, llvm::ArrayRef<llvm::Value*> args) { call(address_of(callee), args); }
   llvm::Value* address_of(Callee callee);
@@ -98,8 +71,6 @@ class Emitter : public llvm::IRBuilder<> {
   void loop_over_parts(std::span<const Turn> body, llvm::function_ref<void(const ir::Inst&)> write);
   // In such a loop, moves a pointer on by `step` bytes in each round.
   llvm::Value* in_this_round(llvm::Value* pointer, int64_t step);
-
-  void start_kernel();
 
  private:
   // With AVX-512, for the running lanes alone: LLVM 19 never finishes an `or` or `xor` of two masks cast from integers.
@@ -136,15 +107,12 @@ class Emitter : public llvm::IRBuilder<> {
   llvm::Value* mask_ = nullptr;
   Values mask_parts_;
   llvm::DenseMap<llvm::Value*, llvm::Value*> bits_behind_;  // for what to_lanes has made
-  llvm::Value* scratch_ = nullptr;
-  llvm::DenseMap<unsigned, llvm::AllocaInst*> stashes_;
-  llvm::Value* zeros_ = nullptr;
-  llvm::PHINode* fault_ = nullptr;  // the site and the failure
+  llvm::PHINode* fault_ = nullptr;                          // the site and the failure
   bool has_site_ = false;
 };
 
 // Fills the module with the kernel and its manifest.
-void emit_kernel(const Plan& plan, llvm::Module& module);
+void emit_kernel(const Plan& plan, const InstructionSet& instruction_set, llvm::Module& module);
 
 void emit_lanewise(Emitter& e, const ir::Inst& inst, unsigned part);
 void emit_load(Emitter& e, const ir::Inst& inst, unsigned part);

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "ir/float_environment.hpp"
+#include "ir/float_modes.hpp"
 #include "jit/emit/emitter.hpp"
 
 namespace softwarp::jit {

@@ -77,7 +77,8 @@ void Emitter::loop_over_parts(std::span<const Turn> body, llvm::function_ref<voi
   for (size_t at = 0; at < body.size(); ++at) {
     for (const ir::Value arg : body[at].inst->args) {
       size_t& last = last_uses.try_emplace(arg, at).first->second;
-      if (at - std::exchange(last, at) > plan.machine.registers && outputs.contains(arg)) broadcast_again(arg);
+      if (at - last > plan.machine.registers && outputs.contains(arg)) broadcast_again(arg);
+      last = at;
     }
     write(*body[at].inst);
   }
@@ -94,7 +95,7 @@ void Emitter::loop_over_parts(std::span<const Turn> body, llvm::function_ref<voi
   for (const auto& [value, uses] : outputs) {
     state(value).parts = {};
     if (Value* array = state(value).array) define_in(value, array);
-    if (plan.slots[value].is_shared) slot_readers_.emplace(plan.slots[value].offset, value);
+    if (plan.slots[value].is_coalesced) slot_readers_.emplace(plan.slots[value].offset, value);
   }
 }
 

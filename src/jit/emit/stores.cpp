@@ -34,15 +34,17 @@ class Storer : AccessPart {
              &Storer::store_indexed);
     } else if (is_scattered()) {
       choose(e.all(active), Odds::Likely, &Storer::store_pieces, &Storer::scatter);
+    } else if (has_stride(0)) {
+      store_last();
     } else {
-      has_stride(0) ? store_last() : store_contiguous();
+      store_contiguous();
     }
     fence_after();
   }
 
   // Whether a test for the whole warp would save one for each part.
   bool tests_lanes() const {
-    return !e.plan.machine.has_avx512 && count == 1 && has_stride(bytes) && !is_in_own_row() &&
+    return !e.plan.machine.has_mask_registers && count == 1 && has_stride(bytes) && !is_in_own_row() &&
            !Emitter::is_true(active);
   }
 
@@ -51,13 +53,12 @@ class Storer : AccessPart {
     Emitter& e = parts[0].e;
     const auto each = [&](Way way) {
       for (Storer& part : parts) (part.*way)();
-      return Values();
     };
     parts[0].fence_before();
     for (const Storer& part : parts) part.prefetch();
-    e.either(
-        e.CreateICmpEQ(lanes, e.getInt32(exec::kAllLanes)), Odds::Likely, [&] { return each(&Storer::store_whole); },
-        [&] { return each(e.plan.is_large ? &Storer::store_masked : &Storer::store_contiguous); });
+    e.branch(
+        e.CreateICmpEQ(lanes, e.getInt32(exec::kAllLanes)), Odds::Likely, [&] { each(&Storer::store_whole); },
+        [&] { each(e.plan.is_large ? &Storer::store_masked : &Storer::store_contiguous); });
     parts[0].fence_after();
   }
 
@@ -66,9 +67,7 @@ class Storer : AccessPart {
     Emitter& e = parts[0].e;
     parts[0].fence_before();
     Value* fits_pieces = parts[0].index() ? e.getFalse() : e.CreateICmpEQ(lanes, e.getInt32(exec::kAllLanes));
-    e.either(
-        fits_pieces, Odds::Likely, [&] { return store_pieces(parts), Values(); },
-        [&] { return scatter(parts, lanes), Values(); });
+    e.branch(fits_pieces, Odds::Likely, [&] { store_pieces(parts); }, [&] { scatter(parts, lanes); });
     parts[0].fence_after();
   }
 
@@ -92,12 +91,13 @@ class Storer : AccessPart {
   };
 
   void choose(Value* condition, Odds odds, Way yes, Way no) {
-    e.either(condition, odds, [&] { return (this->*yes)(), Values(); }, [&] { return (this->*no)(), Values(); });
+    e.branch(condition, odds, [&] { (this->*yes)(); }, [&] { (this->*no)(); });
   }
 
   void store_whole() { e.CreateAlignedStore(values_[0], first_pointer(), Align(1)); }
   void store_masked() {
-    can_mask() ? void(e.CreateMaskedStore(values_[0], first_pointer(), Align(1), active)) : store_in_turn();
+    if (!can_mask()) return store_in_turn();
+    e.CreateMaskedStore(values_[0], first_pointer(), Align(1), active);
   }
 
   void store_blended() {
@@ -114,12 +114,12 @@ class Storer : AccessPart {
                        e.CreateICmpSLE(first, e.CreateSub(size, e.getInt64(size_t{e.lanes} * bytes))));
   }
 
-  // AVX2's masked stores are slow on many processors.
+  // Without mask registers, masked stores are slow on many processors.
   void store_partial() { choose(lies_in_shared(), Odds::Likely, &Storer::store_blended, &Storer::store_masked); }
 
   void store_contiguous() {
     if (Emitter::is_true(active)) return store_whole();
-    if (e.plan.machine.has_avx512) return store_masked();
+    if (e.plan.machine.has_mask_registers) return store_masked();
     if (is_in_own_row()) return store_blended();
     if (layout.access.space == ir::Space::Shared && !e.plan.is_large) return store_partial();
     choose(e.all(active), Odds::Likely, &Storer::store_whole, &Storer::store_masked);
@@ -151,7 +151,8 @@ class Storer : AccessPart {
 
   static void scatter(std::span<Storer> parts, Value* lanes) {
     Emitter& e = parts[0].e;
-    if (!e.plan.machine.has_avx512 || parts[0].bytes < 4 || parts[0].count > 1) return store_in_turn(parts, lanes);
+    if (!e.plan.machine.has_mask_registers || parts[0].bytes < 4 || parts[0].count > 1)
+      return store_in_turn(parts, lanes);
     for (const Storer& part : parts) e.CreateMaskedScatter(part.values_[0], part.pointers(), Align(1), part.active);
   }
 
@@ -241,8 +242,9 @@ class Storer : AccessPart {
       return;
     }
     std::vector<Piece> pieces = cut(parts, false);
-    if (e.plan.machine.has_avx512 && 2 * cut(parts, true).size() < pieces.size()) pieces = cut(parts, true);
-    if (e.plan.is_large && e.plan.machine.has_avx512 && 2 * pieces.size() > parts.size() * e.lanes * parts[0].count)
+    if (e.plan.machine.has_mask_registers && 2 * cut(parts, true).size() < pieces.size()) pieces = cut(parts, true);
+    if (e.plan.is_large && e.plan.machine.has_mask_registers &&
+        2 * pieces.size() > parts.size() * e.lanes * parts[0].count)
       return scatter(parts, e.getInt64(UINT64_MAX >> (64 - parts.size() * e.lanes)));
     std::vector<std::vector<int>> wanted;
     for (const Piece& piece : pieces) wanted.push_back(piece.elements);
@@ -252,8 +254,11 @@ class Storer : AccessPart {
       for (const int each : wanted[i]) is_written.push_back(e.getInt1(each >= 0));
       Value* mask = llvm::ConstantVector::get(is_written);
       Value* target = parts[0].pointer(pieces[i].group, pieces[i].offset);
-      Emitter::is_true(mask) ? void(e.CreateAlignedStore(data[i], target, Align(1)))
-                             : void(e.CreateMaskedStore(data[i], target, Align(1), mask));
+      if (Emitter::is_true(mask)) {
+        e.CreateAlignedStore(data[i], target, Align(1));
+      } else {
+        e.CreateMaskedStore(data[i], target, Align(1), mask);
+      }
     }
   }
 
@@ -290,13 +295,9 @@ void emit_store(Emitter& e, const ir::Inst& inst) {
   std::vector<Storer> parts;
   for (unsigned part = 0; part < e.parts; ++part) parts.emplace_back(e, inst, part);
   Value* lanes = e.active_bits(inst.args[0]);
-  const auto way = [&](auto store) {
-    return [&, store] {
-      store(parts, lanes);
-      return Values();
-    };
-  };
-  e.either(parts[0].none_wraps(), Odds::Likely, way(store_as_planned), way(Storer::run_wrapped));
+  e.branch(
+      parts[0].none_wraps(), Odds::Likely, [&] { store_as_planned(parts, lanes); },
+      [&] { Storer::run_wrapped(parts, lanes); });
 }
 
 }  // namespace softwarp::jit

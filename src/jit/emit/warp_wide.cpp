@@ -1,10 +1,9 @@
 // Operations across lanes, and those that call out of compiled code.
-#include <llvm/IR/IntrinsicsX86.h>
-
 #include <algorithm>
 
-#include "ir/float_environment.hpp"
+#include "ir/float_modes.hpp"
 #include "jit/emit/emitter.hpp"
+#include "support/host/processor.hpp"
 
 namespace softwarp::jit {
 namespace {
@@ -17,17 +16,6 @@ const ir::Inst* table_behind(const Emitter& e, ir::Value value) {
   return maker && maker->op == Op::Table ? maker : nullptr;
 }
 
-Value* permute_by(Emitter& e, const Values& parts, Value* sources) {
-  if (e.parts == 2)
-    return e.CreateIntrinsic(llvm::Intrinsic::x86_avx512_vpermi2var_d_512, {}, {parts[0], sources, parts[1]});
-  const auto from = [&](size_t part) {
-    return e.CreateIntrinsic(llvm::Intrinsic::x86_avx2_permd, {}, {parts[part], sources});
-  };
-  const auto has_bit = [&](unsigned bit) { return e.CreateIsNeg(e.CreateShl(sources, 31 - bit)); };
-  return e.CreateSelect(has_bit(4), e.CreateSelect(has_bit(3), from(3), from(2)),
-                        e.CreateSelect(has_bit(3), from(1), from(0)));
-}
-
 void receive(Emitter& e, ir::Value value, Value* from) {
   const ir::Type type = e.function.type(value);
   if (e.plan.is_uniform[value]) return e.define(value, 0, e.read(e.integer(type), from));
@@ -38,7 +26,8 @@ void receive(Emitter& e, ir::Value value, Value* from) {
 void call_lane_function(Emitter& e, const ir::Inst& inst) {
   Value* function = e.address_of({Callee::LaneFunction, ir::Attribute(ir::lane_operation(e.function, inst)).bits()});
   e.pass_operands(inst, 0);
-  e.call(Import::Lanewise, {function, e.getInt32(ir::control_word(e.plan.flushes, ir::rounding(inst))), e.scratch(0)});
+  e.call(Import::Lanewise,
+         {function, e.getInt32(host::control_word(e.plan.flushes, ir::rounding(inst))), e.scratch(0)});
 }
 
 void compute_whole(Emitter& e, const ir::Inst& inst) {
@@ -116,7 +105,10 @@ void stash(Emitter& e, const ir::Inst& inst) {
   Value* room = e.stash(inst.attribute.bits());
   if (inst.args.size() == 1) return e.store_lanes(value, room);
   Value* place = place_of_lane(e, room, value, inst.args[1]);
-  if (e.plan.is_uniform[value]) return void(e.CreateStore(e.scalar(value), place));
+  if (e.plan.is_uniform[value]) {
+    e.CreateStore(e.scalar(value), place);
+    return;
+  }
   e.store_lanes(value, e.scratch(0));
   e.CreateStore(e.CreateLoad(e.integer(e.function.type(value)), place_of_lane(e, e.scratch(0), value, inst.args[1])),
                 place);
@@ -129,10 +121,8 @@ void unstash(Emitter& e, const ir::Inst& inst) {
 
 void trap(Emitter& e, const ir::Inst& inst) {
   const ir::Value predicate = inst.args[0];
-  const auto fault_if = [&](Value* fires) {
-    return e.fault_if(fires, inst.attribute.as<Failure>(), inst.site), Values();
-  };
-  if (e.plan.is_uniform[predicate]) return void(fault_if(e.scalar(predicate)));
+  const auto fault_if = [&](Value* fires) { e.fault_if(fires, inst.attribute.as<Failure>(), inst.site); };
+  if (e.plan.is_uniform[predicate]) return fault_if(e.scalar(predicate));
   // Most checks are of a scalar, and lanes matter only once it has failed.
   Value* may_fire = e.getTrue();
   if (const ir::Inst* maker = e.plan.definitions[predicate].inst;
@@ -140,9 +130,9 @@ void trap(Emitter& e, const ir::Inst& inst) {
     for (const ir::Value arg : maker->args) may_fire = e.plan.is_uniform[arg] ? e.scalar(arg) : may_fire;
   }
   for (unsigned p = 0; p < e.parts; ++p) e.part(predicate, p);
-  e.either(
-      e.CreateNot(may_fire), Emitter::Odds::Likely, [] { return Values(); },
-      [&] { return fault_if(e.CreateIsNotNull(e.active_bits(predicate))); });
+  e.branch(
+      e.CreateNot(may_fire), Emitter::Odds::Likely, [] {},
+      [&] { fault_if(e.CreateIsNotNull(e.active_bits(predicate))); });
 }
 
 void find_wrapped(Emitter& e, const ir::Inst& inst) {
@@ -181,7 +171,7 @@ void emit_permute(Emitter& e, const ir::Inst& inst, unsigned part) {
   }
   Values parts;
   for (unsigned p = 0; p < e.parts; ++p) parts.push_back(e.as_integer(e.part(values, p)));
-  e.define(inst.result(), part, permute_by(e, parts, e.as_integer(e.part(sources, part))));
+  e.define(inst.result(), part, e.instruction_set.permute(e, parts, e.as_integer(e.part(sources, part))));
 }
 
 void emit_warp_wide(Emitter& e, const ir::Inst& inst) {

@@ -29,7 +29,8 @@ Analysis::Analysis(const Function& function, const Specialization& specializatio
     update(value,
            type == Type::B1 ? &uniform_ : keep(value, Shape::of_constant(sign_extend(function.bits(value), type))));
   }
-  for (; std::exchange(changed_, false); ++round_) {
+  for (; changed_; ++round_) {
+    changed_ = false;
     for (size_t b = 0; b < function.blocks.size(); ++b) visit(block_id(b));
   }
   find_splits(specialization);

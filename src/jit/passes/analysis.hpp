@@ -2,6 +2,13 @@
 //
 // Lanes run the blocks in order, and those that a branch sends further on wait until the others get there. The places
 // where they may wait are Diamos and others' thread frontiers ("SIMD Re-Convergence at Thread Frontiers").
+//
+//   b0: branch x < n, b1, b2     diverges, since x has a shape but is not uniform
+//   b1: jump b3(1)               lanes may be waiting at b2
+//   b2: jump b3(2)               those from b1 may be waiting at b3
+//   b3(%v): ...                  nobody waits, so it needs no mask; %v has no shape, since b2's lanes join others
+//
+// Were the condition uniform, no lane would wait anywhere, and %v would be uniform too.
 #pragma once
 
 #include <deque>

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "ir/coalescer.hpp"
 #include "ir/passes/passes.hpp"
-#include "ir/webs.hpp"
 #include "jit/passes/plan.hpp"
 
 namespace softwarp::jit {
@@ -15,7 +15,7 @@ using namespace ir;
 class SlotAssigner {
  public:
   explicit SlotAssigner(Plan& plan)
-      : plan_(plan), function_(plan.function), webs_(function_), has_slot_(function_.value_count()) {}
+      : plan_(plan), function_(plan.function), coalescer_(function_), has_slot_(function_.value_count()) {}
 
   void run() {
     add_points(true);
@@ -36,7 +36,7 @@ class SlotAssigner {
       const Inst& last = block.terminator();
       if (last.op != Op::Suspend || is_turn(last) != turns) continue;
       plan_.points.push_back({last.attribute.as<Wait>(), last.site, {}});
-      for (const Value value : webs_.live_in(plan_.resumptions.emplace_back(block.edges[0].to)))
+      for (const Value value : coalescer_.live_in(plan_.resumptions.emplace_back(block.edges[0].to)))
         has_slot_[value] = !plan_.is_free(value);
     }
   }
@@ -66,7 +66,7 @@ class SlotAssigner {
       // One made on the way out is better stored at once than held until the end of its block.
       if (plan_.definitions[arg].block == from && function_.blocks[from].terminator().op == Op::Jump)
         has_slot_[arg] = true;
-      if (has_slot_[arg]) webs_.try_join(param, arg);
+      if (has_slot_[arg]) coalescer_.try_join(param, arg);
     }
   }
 
@@ -76,13 +76,13 @@ class SlotAssigner {
       for (auto value = Value(0); value < has_slot_.size(); value = Value(value + 1)) {
         const uint32_t bytes = plan_.is_uniform[value] ? 8 : std::max(width(function_.type(value)) * kWarpSize / 8, 8U);
         if (!has_slot_[value] || (bytes < 64) != is_small) continue;
-        Slot& slot = plan_.slots[webs_.leader(value)];
-        if (!slot) slot = {std::exchange(plan_.frame_bytes, plan_.frame_bytes + bytes), !webs_.is_alone(value)};
+        Slot& slot = plan_.slots[coalescer_.leader(value)];
+        if (!slot) slot = {std::exchange(plan_.frame_bytes, plan_.frame_bytes + bytes), !coalescer_.is_alone(value)};
         plan_.slots[value] = slot;
       }
     }
     for (size_t point = 1; point < plan_.points.size(); ++point) {
-      for (const Value value : webs_.live_in(plan_.resumptions[point])) {
+      for (const Value value : coalescer_.live_in(plan_.resumptions[point])) {
         if (has_slot_[value] && plan_.is_uniform[value])
           plan_.points[point].scalars.push_back(plan_.slots[value].offset);
       }
@@ -91,7 +91,7 @@ class SlotAssigner {
 
   Plan& plan_;
   const Function& function_;
-  Webs webs_;
+  Coalescer coalescer_;
   std::vector<bool> has_slot_;
 };
 

@@ -31,8 +31,10 @@ class Alignments {
         follow(ones_[b] & low_bits ? b : a);
       } else if (!arriving_[seen[i]].empty()) {
         std::ranges::for_each(arriving_[seen[i]], follow);
-      } else if (std::exchange(found, seen[i])) {
+      } else if (found) {
         return address;
+      } else {
+        found = seen[i];
       }
       if (seen.size() > kMaxSteps) return address;
     }

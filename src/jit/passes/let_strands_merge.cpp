@@ -56,7 +56,7 @@ void let_strands_merge(Function& function, const Specialization& specialization)
                                [&](const Block& block) { return std::ranges::any_of(block.insts, is_wanted); });
   };
   if (!has([](const Inst& inst) { return inst.op == Op::Sync && inst.attribute == Collective::Align; })) return;
-  close_loops(function);
+  form_lcssa(function);
   const Analysis analysis(function, specialization);
   if (analysis.flow.first_split == kNoBlock) return;
   if (has([](const Inst& inst) { return inst.op == Op::Suspend && !is_turn(inst); }))

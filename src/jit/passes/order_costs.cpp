@@ -48,7 +48,8 @@ class TrafficCounter {
   }
 
   void evict(std::vector<Vector*>::iterator place) {
-    if (!std::exchange((*place)->is_in_memory, true)) traffic_ += kStoreCost;
+    if (!(*place)->is_in_memory) traffic_ += kStoreCost;
+    (*place)->is_in_memory = true;
     held_.erase(place);
   }
 
@@ -61,11 +62,16 @@ class TrafficCounter {
   void use(Vector& vector) {
     vector.uses.pop_back();
     traffic_ += !std::erase(held_, &vector);
-    vector.uses.empty() ? void(alive_ -= vector.is_made_here) : hold(vector);
+    if (vector.uses.empty()) {
+      alive_ -= vector.is_made_here;
+    } else {
+      hold(vector);
+    }
   }
 
   void make(Vector& vector, bool is_in_memory) {
-    if (vector.uses.empty() || std::exchange(vector.is_made_here, true)) return;
+    if (vector.uses.empty() || vector.is_made_here) return;
+    vector.is_made_here = true;
     if (++alive_ * 4 * plan_.machine.lanes > kCacheBytes) traffic_ += kCacheMissCost;
     vector.is_in_memory = is_in_memory;
     if (!is_in_memory) hold(vector);

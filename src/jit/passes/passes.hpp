@@ -40,12 +40,19 @@ void single_out_lanes(ir::Function& function, const Specialization& specializati
 // what may differ from strand to strand is made a vector.
 void let_strands_merge(ir::Function& function, const Specialization& specialization);
 
+// Loop-closed SSA: values leave a loop only as parameters of the blocks that it exits to, since lanes leave at
+// different times.
+void form_lcssa(ir::Function& function);
+
 // Where the data decides when lanes leave a loop, the last few finish it one at a time, in scalar code.
 // Says whether any loop changed, which leaves the blocks out of order.
-bool finish_alone(ir::Function& function, const Analysis& analysis, Machine machine);
+bool scalarize_stragglers(ir::Function& function, const Analysis& analysis, Machine machine);
 
 // Says whether the kernel can run with the processor flushing subnormals. If not, spells .ftz out.
 bool settle_flushing(ir::Function& function);
+
+// For a processor that flushes, or makes binary64 NaNs, unlike a GPU: puts each such result right.
+void correct_floats(ir::Function& function);
 
 // Loads that each lane makes from neighbouring bytes become one, where lanes reach far apart.
 void merge_loads(ir::Function& function, const Analysis& analysis);

@@ -38,7 +38,7 @@ struct Pipeline {
   bool may_grow() const { return count_instructions(kernel()) * plan.machine.parts() <= kLargeKernel / 2; }
 };
 
-constexpr unsigned kClosed = kOrdered | kLoopsClosed;
+constexpr unsigned kClosed = kOrdered | kLcssa;
 constexpr unsigned kExpanded = kOrdered | kWaitsExpanded;
 
 constexpr Pass<Pipeline> kPasses[] = {
@@ -57,12 +57,12 @@ constexpr Pass<Pipeline> kPasses[] = {
     {"single_out_lanes", kOrdered, kOrdered, [](Pipeline& p) { single_out_lanes(p.kernel(), p.plan.specialization); }},
     {"let_strands_merge", kOrdered, kOrdered,
      [](Pipeline& p) { let_strands_merge(p.kernel(), p.plan.specialization); }},
-    {"close_loops", kOrdered, kClosed, [](Pipeline& p) { close_loops(p.kernel()); }},
-    {"finish_alone", kClosed, kClosed,
+    {"form_lcssa", kOrdered, kClosed, [](Pipeline& p) { form_lcssa(p.kernel()); }},
+    {"scalarize_stragglers", kClosed, kClosed,
      [](Pipeline& p) {
-       if (!p.may_grow() || !finish_alone(p.kernel(), p.analyze(), p.plan.machine)) return;
+       if (!p.may_grow() || !scalarize_stragglers(p.kernel(), p.analyze(), p.plan.machine)) return;
        order_blocks(p.kernel());
-       close_loops(p.kernel());
+       form_lcssa(p.kernel());
      }},
     // These four share one analysis.
     {"merge_loads", kClosed, kClosed, [](Pipeline& p) { merge_loads(p.kernel(), p.analyze()); }},
@@ -71,7 +71,11 @@ constexpr Pass<Pipeline> kPasses[] = {
     {"expand_waits", kOrdered, kExpanded, [](Pipeline& p) { expand_waits(p.kernel(), p.analysis->flow.first_split); }},
     {"simplify", kOrdered, kExpanded, [](Pipeline& p) { simplify(p.kernel(), {.keeps_blocks = true}); }},
     {"settle_flushing", kOrdered, kExpanded, [](Pipeline& p) { p.plan.flushes = settle_flushing(p.kernel()); }},
-    {"close_loops", kOrdered, kExpanded | kClosed, [](Pipeline& p) { close_loops(p.kernel()); }},
+    {"correct_floats", kOrdered, kExpanded,
+     [](Pipeline& p) {
+       if (!p.plan.machine.has_gpu_floats) correct_floats(p.kernel());
+     }},
+    {"form_lcssa", kOrdered, kExpanded | kClosed, [](Pipeline& p) { form_lcssa(p.kernel()); }},
     {"shortcut_branches", kExpanded | kClosed, kExpanded | kClosed,
      [](Pipeline& p) {
        if (p.may_grow()) shortcut_branches(p.kernel(), p.analyze());

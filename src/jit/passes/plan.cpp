@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ir/float_environment.hpp"
+#include "ir/float_modes.hpp"
 #include "jit/passes/passes.hpp"
 #include "jit/passes/pipeline.hpp"
 
@@ -25,7 +25,7 @@ bool gains_by_prefetching(const Function& function, const Block& block) {
 bool Plan::is_inlined(const Inst& inst) const {
   if (inst.op == Op::Mma) {
     const auto shape = inst.attribute.as<MmaShape>();
-    return machine.has_vnni && !shape.sparse && (shape.a == Element::S8 || shape.a == Element::U8);
+    return machine.dots != Machine::Dots::None && !shape.sparse && (shape.a == Element::S8 || shape.a == Element::U8);
   }
   if (info(inst.op).effect != Effect::Lanewise) return inst.op == Op::LoadLanes || inst.op == Op::Permute;
   const Type type = function.type(inst.result());
@@ -37,7 +37,7 @@ bool Plan::is_inlined(const Inst& inst) const {
 
 bool Plan::embeds_rounding(const Inst& inst) const {
   const Value result = inst.result();
-  return machine.has_avx512 && function.type(result) == Type::B32 && has(inst.op, kBasic) && !is_uniform[result];
+  return machine.embeds_rounding && function.type(result) == Type::B32 && has(inst.op, kBasic) && !is_uniform[result];
 }
 
 Plan plan_kernel(Function kernel, const Specialization& specialization, Machine machine) {

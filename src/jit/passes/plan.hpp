@@ -12,7 +12,7 @@ namespace softwarp::jit {
 struct Slot {
   static constexpr uint32_t kNone = UINT32_MAX;
   uint32_t offset = kNone;
-  bool is_shared = false;  // with other values, which waiting lanes may hold there
+  bool is_coalesced = false;  // with other values, which waiting lanes may hold there
 
   explicit operator bool() const { return offset != kNone; }
 };

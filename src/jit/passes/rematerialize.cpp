@@ -26,7 +26,8 @@ void rematerialize(Function& function, const std::vector<bool>& is_uniform) {
     for (Value& arg : inst.args) {
       if (!cheap.contains(arg) || defined[arg].block == b.block()) continue;
       auto& [home, copy] = copies.try_emplace(arg, kNoBlock, arg).first->second;
-      if (std::exchange(home, b.block()) != b.block()) copy = b.emit_like(cheap[arg])[0];
+      if (home != b.block()) copy = b.emit_like(cheap[arg])[0];
+      home = b.block();
       arg = copy;
     }
     return false;

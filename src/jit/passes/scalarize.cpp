@@ -39,7 +39,8 @@ class Scalarizer {
     for (const Block& block : function_.blocks) edges.push_back(block.edges);
     BlockId current = kNoBlock;
     rewrite(function_, [&](Rewriter& b, Inst& inst) {
-      if (std::exchange(current, b.block()) != b.block()) {
+      if (current != b.block()) {
+        current = b.block();
         for (const Value param : params[current]) {
           respell(b, param);
           find_wrapped_lanes(b, param);

@@ -13,9 +13,9 @@ namespace {
 
 using namespace ir;
 
-class Scheduler : BlockGraph {
+class ListScheduler : BlockGraph {
  public:
-  Scheduler(const Plan& plan, BlockId block)
+  ListScheduler(const Plan& plan, BlockId block)
       : BlockGraph(plan, block), is_placed_(insts.size() * parts), last_user_(insts.size()) {
     for (size_t i = 0; i < insts.size(); ++i) {
       for (const Value arg : insts[i].args) {
@@ -150,6 +150,6 @@ class Scheduler : BlockGraph {
 
 }  // namespace
 
-std::vector<Turn> schedule(const Plan& plan, BlockId block) { return Scheduler(plan, block).run(); }
+std::vector<Turn> schedule(const Plan& plan, BlockId block) { return ListScheduler(plan, block).run(); }
 
 }  // namespace softwarp::jit

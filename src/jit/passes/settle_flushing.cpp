@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "ir/float_environment.hpp"
+#include "ir/float_modes.hpp"
 #include "ir/rewrite.hpp"
 #include "ir/scalar_operations.hpp"
 #include "jit/passes/passes.hpp"

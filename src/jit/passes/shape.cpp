@@ -178,8 +178,10 @@ bool Shape::is_uniform() const {
 
 void Shape::refine(const PerLane& keys) {
   const auto before = leader;
+  const auto stay_together = [&](unsigned a, unsigned b) { return before[a] == before[b] && keys[a] == keys[b]; };
+  // The new leader is the old one or a later lane, and at the latest the lane itself.
   for (unsigned lane = 1; lane < kWarpSize; ++lane) {
-    while (before[leader[lane]] != before[lane] || keys[leader[lane]] != keys[lane]) ++leader[lane];
+    while (!stay_together(leader[lane], lane)) ++leader[lane];
   }
 }
 
@@ -201,11 +203,13 @@ Shape& Shape::normalize(Type type) {
     leader = {};
     extensions.clear();
   }
-  std::erase_if(extensions, [&](const Extension& extension) {
-    return per_lane([&](unsigned lane) {
-             return extension.sure_leader[lane] != extension.sure_leader[leader[lane]];
-           }) == PerLane{};
-  });
+  const auto cannot_overflow = [&](const Extension& extension) {
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+      if (extension.sure_leader[lane] != extension.sure_leader[leader[lane]]) return false;
+    }
+    return true;
+  };
+  std::erase_if(extensions, cannot_overflow);
   offset = per_lane(
       [&](unsigned lane) { return sign_extend(distance(lane) + (offset[leader[lane]] & low_bits(zeros)), type); });
   return *this;

@@ -1,4 +1,16 @@
 // How a value varies across a warp: lanes fall into groups, and within a group they differ by known offsets.
+//
+// Take a[y * n + x] on floats, in a block of 16 x 2 threads, where the parameters a and n are not known:
+//
+//   value             groups           offsets in each   by the rule that
+//   x                 0-31             0 ... 15, twice   a table of the thread's index is known
+//   y                 0-31             0s, then 1s
+//   y * n             0-15 and 16-31   all 0             lanes of an opaque result agree where all its operands do
+//   y * n + x         0-15 and 16-31   0 ... 15          a sum splits groups as either side does, and adds offsets
+//   sext(y * n + x)   the same         0 ... 15          with an Extension, since the sum may wrap within a row
+//   a + 4 * that      the same         0, 4 ... 60       a constant factor scales offsets
+//
+// So scalar code computes the addresses of lanes 0 and 16, and the load reads 64 bytes from each.
 #pragma once
 
 #include <array>

@@ -1,4 +1,4 @@
-#include "ir/webs.hpp"
+#include "ir/coalescer.hpp"
 
 #include <algorithm>
 
@@ -6,13 +6,13 @@
 
 namespace softwarp::ir {
 
-Webs::Webs(const Function& function)
+Coalescer::Coalescer(const Function& function)
     : function_(function), definitions_(definitions(function)), live_in_(live_in_values(function)) {
   while (leaders_.size() < function.value_count()) leaders_.push_back(Value(leaders_.size()));
 }
 
 // Whether `a` is still needed just after `b` is made.
-bool Webs::outlasts(Value a, Value b) const {
+bool Coalescer::outlasts(Value a, Value b) const {
   const auto is_live_in = [&](BlockId id) { return std::binary_search(live_in_[id].begin(), live_in_[id].end(), a); };
   const auto is_among = [&](const std::vector<Value>& list) {
     return std::find(list.begin(), list.end(), a) != list.end();
@@ -28,11 +28,11 @@ bool Webs::outlasts(Value a, Value b) const {
                      [&](const Inst& i) { return is_among(i.args); });
 }
 
-std::vector<Value> Webs::members(Value value) const {
+std::vector<Value> Coalescer::members(Value value) const {
   return is_alone(value) ? std::vector{value} : members_.at(leader(value));
 }
 
-void Webs::try_join(Value a, Value b) {
+void Coalescer::try_join(Value a, Value b) {
   constexpr size_t kMaxPairs = 256;
   if (leader(a) == leader(b)) return;
   std::vector<Value> kept = members(a);

@@ -253,7 +253,7 @@ class Loop {
 
 }  // namespace
 
-bool finish_alone(Function& function, const Analysis& analysis, Machine machine) {
+bool scalarize_stragglers(Function& function, const Analysis& analysis, Machine machine) {
   const Loops loops(function);
   const AddressParts addresses(function);
   const size_t count = function.blocks.size();

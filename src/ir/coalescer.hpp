@@ -6,10 +6,11 @@
 
 namespace softwarp::ir {
 
-// Sets of values that can share one place, because no lane needs two of them at once.
-class Webs {
+// Coalescing, as in a register allocator. A web is a set of values that can share one place, because no lane needs two
+// of them at once.
+class Coalescer {
  public:
-  explicit Webs(const Function& function);
+  explicit Coalescer(const Function& function);
 
   // The values of other blocks that this one or a later one uses, in rising order.
   const std::vector<Value>& live_in(BlockId block) const { return live_in_[block]; }

@@ -19,7 +19,7 @@ bool is_expression(const Inst& inst, SimplifyOptions options) {
 
 }  // namespace
 
-void simplify_values(Function& function, SimplifyOptions options) {
+void gvn(Function& function, SimplifyOptions options) {
   ValueNumbering values(function);
   Replacements replacements;
   for (size_t b = 0; b < function.blocks.size(); ++b) {

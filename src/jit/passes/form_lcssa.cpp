@@ -2,10 +2,13 @@
 
 #include "ir/cfg.hpp"
 #include "ir/passes/passes.hpp"
+#include "jit/passes/passes.hpp"
 
-namespace softwarp::ir {
+namespace softwarp::jit {
 
-void close_loops(Function& function) {
+using namespace ir;
+
+void form_lcssa(Function& function) {
   const Loops loops(function);
   std::vector<std::vector<BlockId>> exits(function.blocks.size());
   for (size_t b = 0; b < function.blocks.size(); ++b) {
@@ -48,4 +51,4 @@ void close_loops(Function& function) {
   build_ssa(function, forced);
 }
 
-}  // namespace softwarp::ir
+}  // namespace softwarp::jit

@@ -1,0 +1,10 @@
+#!/usr/bin/env bash
+# on-arm64.sh PROGRAM...: runs a program for Arm under qemu, with the libraries that `scripts/setup.sh arm64` unpacks.
+# The name python3 stands for Arm's Python.
+set -euo pipefail
+root=${XDG_CACHE_HOME:-$HOME/.cache}/softwarp-build/arm64
+program=$1
+[[ $program == python3 ]] && program=$root/usr/bin/python3
+# Nothing has chosen among Debian's alternatives in there.
+exec qemu-aarch64 -cpu neoverse-n1 -L "$root" -E "LD_LIBRARY_PATH=$root/usr/lib/aarch64-linux-gnu/openblas-pthread" \
+  "$program" "${@:2}"
