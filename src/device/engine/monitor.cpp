@@ -6,6 +6,7 @@
 #include <condition_variable>
 #include <csignal>
 #include <thread>
+#include <utility>
 
 #include "debug/agent.hpp"
 #include "device/engine/thread_pool.hpp"
