@@ -82,6 +82,7 @@ install_arm64_root() {
   mmdebstrap --quiet --variant=extract --architectures=arm64 --include="$wanted" "" "$root" \
     /etc/apt/*.list /etc/apt/sources.list.d/debian.sources
   find "$root" -lname '/*' -exec sh -c 'for link; do ln -srfn "$0$(readlink "$link")" "$link"; done' "$root" {} +
+  sed -i "s|;/usr/lib/|;$root/usr/lib/|g" "$root/usr/lib/llvm-19/lib/cmake/llvm/LLVMExports.cmake"
   echo "$wanted" >"$root/packages"
 }
 

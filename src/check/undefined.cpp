@@ -31,6 +31,15 @@ bool stores_upper_word(const MemoryAccess& access, unsigned lane) {
   return false;
 }
 
+// Clearing or setting bits defines them, which is how cooperative groups start their barriers.
+uint64_t undefined_after_update(const MemoryAccess& access, unsigned lane, uint64_t undefined) {
+  const ir::AtomicOp op = access.mode.atomic;
+  if (op != ir::AtomicOp::And && op != ir::AtomicOp::Or) return UINT64_MAX;
+  const auto* operands = static_cast<const exec::Lanes*>(access.step.args[2]);
+  const uint64_t operand = access.bytes == 8 ? operands->b64[lane] : operands->b32[lane];
+  return undefined & (op == ir::AtomicOp::And ? operand : ~operand);
+}
+
 // Whether it is an error to store an element in global memory, given a bit for each of its undefined bytes. It is not
 // for a struct's padding, which follows defined bytes and is only copied, nor for the bit fields beside one that is
 // set.
@@ -139,8 +148,11 @@ void Undefined::access(BlockState& block, BlockState& owner, const MemoryAccess&
       // The update of an undefined value stores one.
       const Taint old = block.warps[access.step.warp.index].get(access.step.inst.result(), lane);
       if (old.bits && is_global) report(access.step, lane, old.origin, "Stored in global memory");
+      const uint64_t left = undefined_after_update(access, lane, old.bits);
       for (unsigned byte = 0; old.bits && !is_global && byte < access.bytes; ++byte) {
-        owner_->stored[key_of(access, lane, byte)] = {0xff, old.origin};
+        const uint64_t key = key_of(access, lane, byte);
+        owner_->stored.erase(key);
+        if (const uint64_t bits = left >> 8 * byte & 0xff) owner_->stored[key] = {bits, old.origin};
       }
     }
     undefined = tainted >> lane & 1 || (has_stored && access.op() == Op::Store) ? store(block, access, lane) : 0;

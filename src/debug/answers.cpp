@@ -55,7 +55,7 @@ std::vector<Group> groups(const Threads& threads, const exec::Warp* running, exe
   return all;
 }
 
-std::vector<Register> registers(const Subject& subject, const Activation& activation, const std::string& only) {
+std::vector<Register> registers(const Subject& subject, const CallFrame& activation, const std::string& only) {
   std::vector<Register> written;
   const auto& declared = subject.symbols.functions[activation.function].registers;
   for (size_t i = 0; i < declared.size(); ++i) {
@@ -65,7 +65,7 @@ std::vector<Register> registers(const Subject& subject, const Activation& activa
   return written;
 }
 
-std::vector<Symbol> symbols(const Subject& subject, const Activation& activation) {
+std::vector<Symbol> symbols(const Subject& subject, const CallFrame& activation) {
   std::vector<Symbol> all;
   for (const auto& [name, offset, bytes] : subject.symbols.functions[activation.function].locals)
     all.push_back({Symbol::Kind::Local, name, {Space::Local, activation.frame + offset}, bytes});
@@ -123,7 +123,7 @@ Reply answer(const Request& request, const Subject& subject, const Threads& thre
     return {.bytes = std::move(*bytes)};
   }
   if (request.activation >= thread.stack.size()) fail(Failure::InvalidInput, "this thread has not started");
-  const Activation& activation = thread.stack[request.activation];
+  const CallFrame& activation = thread.stack[request.activation];
   if (request.kind == Kind::Registers) return {.registers = registers(subject, activation, request.name)};
   return {.symbols = symbols(subject, activation)};
 }

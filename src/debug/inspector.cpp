@@ -118,7 +118,10 @@ void Inspector::start_instruction(const exec::Step& step) {
   suspect_.lanes = suspect_.bytes = 0;
   Event hit{.kind = Kind::Breakpoint, .first = first};
   for (const unsigned lane : LanesOf(step.lanes)) {
-    const uint32_t before = std::exchange(threads[lane].stack.back().site, site);
+    CallFrame& activation = threads[lane].stack.back();
+    const uint32_t before = activation.latest_with_line ? activation.latest_with_line : activation.site;
+    activation.site = site;
+    if (subject_.unit.sites[site].source_line) activation.latest_with_line = site;
     threads[lane].wait.reset();
     for (const int id : marks_->at(site)) {
       if (std::ranges::count(marks_->at(before), id)) continue;

@@ -50,7 +50,7 @@ bool Threads::record(const exec::Step& step) {
   const ir::Type type = subject_.function.type(step.inst.args[2]);
   for (const unsigned lane : LanesOf(step.lanes)) {
     const uint64_t value = lane_of(step.args[2], type, lane);
-    std::vector<Activation>& stack = threads[lane].stack;
+    std::vector<CallFrame>& stack = threads[lane].stack;
     if (kind == kWritten) {
       stack.back().registers[number] = value;
     } else {
@@ -85,7 +85,7 @@ std::vector<Frame> Threads::frames(const ThreadState& thread) const {
   const ir::Unit& unit = subject_.unit;
   std::vector<Frame> frames;
   for (size_t level = thread.stack.size(); level-- > 0;) {
-    const Activation& activation = thread.stack[level];
+    const CallFrame& activation = thread.stack[level];
     if (!activation.site) continue;
     const ir::Site& site = unit.sites[activation.site];
     const size_t first = frames.size();

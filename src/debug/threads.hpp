@@ -22,15 +22,16 @@ struct Subject {
 };
 
 // One call of a function that is not inlined in the PTX.
-struct Activation {
+struct CallFrame {
   uint32_t function = 0;
-  uint32_t frame = 0;  // its local address
-  uint32_t site = 0;   // of the instruction that it is at
+  uint32_t frame = 0;             // its local address
+  uint32_t site = 0;              // of the instruction that it is at
+  uint32_t latest_with_line = 0;  // the site, leaving out those that a compiler puts on no line amid a statement
   std::vector<std::optional<uint64_t>> registers;
 };
 
 struct ThreadState {
-  std::vector<Activation> stack;
+  std::vector<CallFrame> stack;
   std::optional<ir::Wait::Kind> wait;
 };
 

@@ -22,6 +22,8 @@ void Sites::add_frames(const ptx::Module& module) {
   first_frame_ = unit_.frames.size();
   std::unordered_map<uint32_t, ir::SourceFrame> files;
   const uint32_t own_name = intern(function_->name);
+  ir::SourceFrame start;
+  uint32_t latest_own = 0;
   for (const ptx::Location& location : body_->locations) {
     const auto [file, is_new] = files.try_emplace(location.file);
     if (const auto path = module.files.find(location.file); is_new && path != module.files.end()) {
@@ -29,10 +31,15 @@ void Sites::add_frames(const ptx::Module& module) {
     }
     ir::SourceFrame frame = file->second;
     if (frame.file) frame.line = location.line;
-    if (!location.inlined_at) {
-      frame.function = own_name;
-    } else {
+    if (!start.line) start = frame;
+    if (location.inlined_at) {
       frame.inlined_at = first_frame_ + location.inlined_at;
+    } else if (module.is_for_debugging && frame.line && (frame.file != start.file || frame.line < start.line)) {
+      // A -G build's lines don't say what is inlined, but a line from before the function's own start must be.
+      frame.inlined_at = latest_own;
+    } else {
+      frame.function = own_name;
+      if (frame.line) latest_own = unit_.frames.size();
     }
     if (location.inlined_at && names_inlined_) {
       const ptx::DebugStrings& names = debug_strings_.try_emplace(&module, module.debug_strings).first->second;

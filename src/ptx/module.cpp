@@ -81,6 +81,7 @@ class Indexer {
   void target() {
     do {
       const std::string_view word = lexer_.expect(Token::Kind::Word, "a target such as sm_80").text;
+      module_.is_for_debugging |= word == "debug";
       if (word == "debug" || word == "texmode_unified" || word == "texmode_independent") continue;
       if (word == "map_f64_to_f32") {
         module_.maps_doubles = true;

@@ -86,6 +86,7 @@ struct Module {
   char target_suffix = 0;             // the a of sm_90a or the f of sm_100f, if it has one
   std::string_view narrow_addresses;  // the place of an .address_size 32
   bool maps_doubles = false;          // map_f64_to_f32
+  bool is_for_debugging = false;      // built with -G
   std::deque<Variable> variables;
   std::vector<Function> functions;
   std::unordered_map<std::string_view, Symbol> symbols;

@@ -53,7 +53,9 @@ def script(folder, text):
 
 
 def test_triton_in_a_terminal(tmp_path):
-    child = pexpect.spawn("softwarp", ["debug", "--", sys.executable, script(tmp_path, TRITON)], encoding="utf-8", timeout=120)
+    child = pexpect.spawn(
+        "softwarp", ["debug", "--", sys.executable, script(tmp_path, TRITON)], encoding="utf-8", timeout=120
+    )
     for command, answer in [
         (f"break kernel.py:6 if {IN_THREAD}", "Breakpoint 1"),
         ("run", r"block \(1,0,0\), thread \(37,0,0\).*return x \+ x"),
@@ -85,7 +87,9 @@ def test_numbas_variables(tmp_path):
 
 def test_pytest_adds_the_coverage_of_a_triton_kernel(tmp_path):
     (tmp_path / "test_it.py").write_text(TRITON + "def test_it(): pass\n")
-    subprocess.run([sys.executable, "-m", "pytest", "--softwarp", "--softwarp-lcov=kernels.info"], cwd=tmp_path, check=True)
+    subprocess.run(
+        [sys.executable, "-m", "pytest", "--softwarp", "--softwarp-lcov=kernels.info"], cwd=tmp_path, check=True
+    )
     trace = (tmp_path / "kernels.info").read_text()
     assert "\nDA:12,256\n" in trace
     assert "\nDA:14,0\n" in trace

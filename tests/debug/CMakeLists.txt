@@ -1,4 +1,3 @@
 softwarp_cuda_program(optimised SOURCE kernels.cu)
 softwarp_cuda_program(with_variables SOURCE kernels.cu FLAGS -G)
-softwarp_cuda_program(attention FLAGS -G)
 softwarp_python_tests(debug)

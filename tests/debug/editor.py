@@ -8,10 +8,21 @@ import dap
 from dap.base import ErrorResponse
 
 
+class Handler(dap.handler.Handler):
+    """dap-python takes the absent body of these responses for a whole response."""
+
+    def handle_response(self, response):
+        if response.success and not response.body:
+            self.client._pending_requests.pop(response.request_seq)
+            return response
+        return super().handle_response(response)
+
+
 class Editor:
     def __init__(self):
         self.adapter = subprocess.Popen(["softwarp", "debug", "--dap"], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self.client, self.events, self.responses = dap.Client("softwarp"), [], []
+        self.client.handler = Handler(self.client)
         self.capabilities = self.response()
         self.event("Initialized")
 

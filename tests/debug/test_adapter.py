@@ -16,7 +16,7 @@ def test_a_session_from_a_breakpoint_to_the_end(program):
         assert names[thread] == "block (1,0,0), thread (37,0,0): running"
         assert "waiting at the barrier" in editor.ask("evaluate", expression="info warps", context="repl").result
         editor.ask("next", threadId=thread)
-        assert editor.stopped("step")[1][0].line == line("mirror")
+        assert editor.stopped("step")[1][0].line == line("mirror" if program == WITH_VARIABLES else "store")
         editor.ask("continue", threadId=thread)
         assert editor.event("Exited").exitCode == 0
         editor.event("Terminated")

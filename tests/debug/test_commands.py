@@ -14,7 +14,7 @@ def stopped_lines(output):
 
 
 def test_a_condition_picks_one_thread_and_the_program_ends_as_it_would(program):
-    script = [f"break {at('mirror')} {IN_THREAD}", "run", "print threadIdx", "continue"]
+    script = [f"break {at('barrier')} {IN_THREAD}", "run", "print threadIdx", "continue"]
     output = batch([program, "reverse"], *script)
     assert output.count("Breakpoint 1\n") == 1
     assert "[reverse, block (1,0,0), thread (37,0,0), warp 1, lane 5]" in output
@@ -55,7 +55,7 @@ def test_variables_and_expressions():
 
 def test_without_variables_there_are_parameters_registers_and_memory():
     script = ["info args", "print *(float*)arg0@3", "print ((float*)tile)[1]", "print *(int*)&arg2", "info registers"]
-    output = batch([OPTIMISED, "reverse"], f"break {at('mirror')} {IN_THREAD}", "run", *script)
+    output = batch([OPTIMISED, "reverse"], f"break {at('barrier')} {IN_THREAD}", "run", *script)
     assert "arg0 = (void *) 0x" in output
     assert "@3 = {0, 1, 2}\n" in output
     assert "[1] = 164.5\n" in output
@@ -89,9 +89,9 @@ def test_stepi_goes_by_instructions(program):
     assert f"\nptx:{numbers[2]} " in again
 
 
-def test_a_backtrace_has_inlined_frames():
-    output = batch([OPTIMISED, "reverse"], "break load", "run", "backtrace")
-    assert re.search(rf"#0  load \(\) at .*{at('load')} \[inlined\]\n#1  reverse \(.*\) at .*{at('fill')}\n", output)
+def test_a_backtrace_has_inlined_frames(program):
+    output = batch([program, "reverse"], f"break {at('load')}", "run", "backtrace")
+    assert re.search(rf"#0  load \(.*\) at .*{at('load')} \[inlined\]\n#1  reverse \(.*\) at .*{at('fill')}\n", output)
 
 
 def test_each_level_of_a_recursion_has_its_own_values():
@@ -111,7 +111,7 @@ def test_a_watchpoint_names_the_writer():
     assert re.search(
         r"Watchpoint 3: tile\[5\]\nOld value = .*\nNew value = 14.5\n.*block \(0,0,0\), thread \(5,", output
     )
-    assert "Watchpoint 2: out[70]\nOld value = 0\nNew value = 306.5\n[reverse, block (1,0,0), thread (6,0,0)" in output
+    assert "Watchpoint 2: out[70]\nOld value = 0\nNew value = 307.5\n[reverse, block (1,0,0), thread (6,0,0)" in output
     assert "exited with status 0" in output
 
 
@@ -135,7 +135,7 @@ def test_a_fault_stops_in_the_guilty_thread(program, engine):
 
 def test_so_does_a_failed_assertion(program):
     output = batch([program, "doubt"], "run", "continue")
-    assert f"thread (50,0,0), warp 1, lane 18]\n" in output
+    assert "thread (50,0,0), warp 1, lane 18]\n" in output
     assert stopped_lines(output) == [line("doubt")]
     assert output.count("thread: [50,0,0]") == 1
 

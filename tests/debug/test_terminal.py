@@ -76,7 +76,7 @@ def test_a_long_launch_shows_progress_and_ctrl_c_says_where_it_stands(spawn):
     child.sendintr()
     child.expect(pexpect.EOF)
     assert "waiting" in child.before
-    assert "kernel hang was interrupted" in child.before
+    assert "kernel hang(float volatile*) was interrupted" in child.before
     assert at("stuck") in child.before
     child.wait()
     assert child.signalstatus == signal.SIGINT

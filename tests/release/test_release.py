@@ -29,7 +29,12 @@ def test_a_stored_linked_module_loads_and_runs():
 @pytest.mark.parametrize("line", (STORED / "suppressions.txt").read_text().splitlines())
 def test_a_stored_suppression_still_matches(line, tmp_path):
     (tmp_path / "known").write_text(line + "\n")
-    assert subprocess.run(["softwarp", "check", "--suppressions", tmp_path / "known", "--", *LAUNCH], check=False).returncode == 0
+    assert (
+        subprocess.run(
+            ["softwarp", "check", "--suppressions", tmp_path / "known", "--", *LAUNCH], check=False
+        ).returncode
+        == 0
+    )
 
 
 def test_a_stored_finding_is_found_again_under_its_identity():

@@ -53,7 +53,7 @@ def test_otherwise_only_the_promised_leniencies_differ():
         ("ptx_target_of_another_architecture", "--arch sm_120"),
         ("cubin_for_older_architecture", "no kernel image"),
         ("update_copy_rows", "changes a copy that has several rows"),
-        ("more_registers_of_ptx_in_1024_threads", "at least 80 registers"),
+        ("more_registers_of_ptx_in_1024_threads", "at least 81 registers"),
     ],
 )
 def test_a_leniency_warns_once(name, words):

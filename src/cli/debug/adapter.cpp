@@ -229,7 +229,7 @@ class Adapter {
     if (motion != Motion::Continue && thread_of(arguments) != session_.stop().thread)
       session_.select(thread_of(arguments));
     session_.resume(arguments.value("granularity", "") == "instruction" ? Motion::Instruction : motion);
-    return {{"allThreadsContinued", true}};
+    return motion == Motion::Continue ? json{{"allThreadsContinued", true}} : json::object();
   }
 
   json threads() const {
@@ -273,7 +273,7 @@ class Adapter {
       const debug::Frame& frame = frames[number];
       frames_.push_back({thread, number});
       all.push_back({{"id", frames_.size()},
-                     {"name", short_name(frame.function)},
+                     {"name", base_name(frame.function)},
                      {"source", source_of(frame)},
                      {"line", frame.line ? frame.line : frame.ptx_line},
                      {"column", 1}});

@@ -52,7 +52,7 @@ void Console::announce() {
 void Console::say_thread() {
   const Session::Stop& stop = session_.stop();
   shown_thread_ = stop.thread;
-  print_(fmt::format("[{}, block {}, thread {}, warp {}, lane {}]\n", short_name(stop.event.kernel),
+  print_(fmt::format("[{}, block {}, thread {}, warp {}, lane {}]\n", base_name(stop.event.kernel),
                      text_of(stop.thread.block), text_of(coordinates_of(stop.thread.index, stop.event.block_size)),
                      stop.thread.index / kWarpSize, stop.thread.index % kWarpSize));
 }
@@ -66,7 +66,7 @@ std::string Console::title_of(const debug::Frame& frame, uint32_t number) {
     const std::string text = scope.show(value, is_address ? Radix::Hexadecimal : Radix::Natural);
     arguments.push_back(name + "=" + (text.size() > kLongValue ? "..." : text));
   }
-  return fmt::format("#{:<2} {} ({}) at {}{}\n", number, frame.function.empty() ? "??" : short_name(frame.function),
+  return fmt::format("#{:<2} {} ({}) at {}{}\n", number, frame.function.empty() ? "??" : base_name(frame.function),
                      join(arguments, ", "), place_of(frame), frame.inline_depth ? " [inlined]" : "");
 }
 

@@ -176,6 +176,16 @@ DebugInfo::DebugInfo(const std::string& module_name, std::string_view ptx) : rea
 
 DebugInfo::~DebugInfo() = default;
 
+std::string DebugInfo::inlined_function(uint32_t ptx_line) const {
+  std::string name;
+  for (Dies scopes = reader_->functions;;) {
+    const auto found = std::ranges::find_if(scopes, [&](Dwarf_Die die) { return dwarf_haspc(&die, ptx_line) == 1; });
+    if (found == scopes.end()) return name;
+    if (dwarf_tag(&*found) == DW_TAG_inlined_subroutine) name = name_of(*found);
+    scopes = children_of(*found);
+  }
+}
+
 std::vector<Variable> DebugInfo::variables(const debug::Frame& frame, bool is_innermost) const {
   std::vector<Dies> levels(1);
   for (Dwarf_Die function : reader_->functions) {
@@ -188,7 +198,7 @@ std::vector<Variable> DebugInfo::variables(const debug::Frame& frame, bool is_in
                        return locate(die, line, reader_->image.symbols, inferior);
                      }});
   };
-  // A -G build's lines don't say what is inlined, so its innermost frame stands for those calls too.
+  // A -G build has one frame for all the calls that are inlined at a line.
   const size_t own = std::min<size_t>(frame.inline_depth, levels.size() - 1);
   for (size_t level = is_innermost ? levels.size() : own + 1; level-- > own;) {
     for (Dwarf_Die die : levels[level])

@@ -32,6 +32,8 @@ class DebugInfo {
 
   // Those in scope in a frame, innermost first. None without DWARF.
   std::vector<Variable> variables(const debug::Frame& frame, bool is_innermost) const;
+  // The name of the innermost function that is inlined at a line, if the DWARF has one.
+  std::string inlined_function(uint32_t ptx_line) const;
 
  private:
   struct Reader;

@@ -216,7 +216,12 @@ void Session::select_frame(uint32_t frame) {
 }
 
 std::vector<debug::Frame> Session::frames(debug::Thread thread) const {
-  return debuggee_->ask({.kind = Request::Kind::Frames, .thread = thread}).frames;
+  std::vector<debug::Frame> all = debuggee_->ask({.kind = Request::Kind::Frames, .thread = thread}).frames;
+  for (debug::Frame& frame : all) {
+    if (frame.function.empty())
+      frame.function = modules_.debug_info(*debuggee_, frame).inlined_function(frame.ptx_line);
+  }
+  return all;
 }
 
 debug::Frame Session::frame() const {

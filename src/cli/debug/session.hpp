@@ -76,7 +76,7 @@ class Session {
   std::map<int, Breakpoint> breakpoints_;
   int last_id_ = 0;
   std::optional<Debuggee> debuggee_;
-  Modules modules_;
+  mutable Modules modules_;
   std::optional<Stop> stop_;
   unsigned interrupts_ = 0;  // since the last stop
 };

@@ -54,7 +54,9 @@ bool all_entries(image::Bytes image, Test test) {
 std::string loader_report(const std::string& path) {
   return in_child_process("ldd", [&] {
     enter_softwarp_environment();
-    unsetenv("LD_PRELOAD");  // which would hide whether the program asks for Softwarp's libraries
+    // These would hide whether the program asks for Softwarp's libraries.
+    unsetenv("LD_PRELOAD");
+    unsetenv("LD_AUDIT");
     setenv("LC_ALL", "C", 1);
     setenv("SOFTWARP_SUBJECT", path.c_str(), 1);
     return output_of("ldd -r -- \"$SOFTWARP_SUBJECT\" 2>&1");

@@ -1,4 +1,4 @@
-// One thread compiles in the background, in the order asked.
+// Up to four threads compile in the background, in the order asked.
 #pragma once
 
 #include <chrono>
@@ -19,7 +19,7 @@ class CompileTask {
 // A task that nobody holds any more is skipped.
 void queue_compilation(std::weak_ptr<CompileTask> task);
 
-// Gives the task in hand its time, or a short program would start it in every run and never fill the cache.
+// Gives the tasks in hand their time, or a short program would start them in every run and never fill the cache.
 void finish_compiling();
 
 }  // namespace softwarp::device

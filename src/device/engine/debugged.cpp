@@ -1,5 +1,7 @@
 #include "device/engine/debugged.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "check/finding.hpp"
@@ -62,7 +64,7 @@ void DebuggedKernel::run(const exec::Launch& launch, const RunPlainly& run_plain
   debug::Agent* const agent = debug::Agent::get({start_thread, end_launches});
   if (!agent) return run_plainly(nullptr);
   const Event launched{.kernel = plain_.functions[0].name,
-                       .launch = launch.grid_id,
+                       .launch = uint64_t(getpid()) << 40 | launch.grid_id,
                        .grid = debug::triple(launch.grid),
                        .block_size = debug::triple(launch.block)};
   debug::Orders orders = agent->converse(launched, has_no_thread);

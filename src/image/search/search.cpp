@@ -11,16 +11,37 @@
 namespace softwarp::image {
 namespace {
 
+std::string_view first_word(std::string_view text) {
+  const auto is_in_word = [](char c) { return !is_space(c) && c != '/'; };
+  return text.substr(0, std::max<size_t>(leading(text, is_in_word).size(), 1));
+}
+
+// One that is restored shares its instruction's line.
+std::string_view after_loc(std::string_view text) {
+  for (bool is_label = true; !text.empty(); text = after_comments(text)) {
+    const std::string_view word = first_word(text);
+    const bool is_number = std::isdigit(static_cast<unsigned char>(word[0])) || word[0] == ',' || word[0] == '+';
+    if (!is_label && !is_number && word != "function_name" && word != "inlined_at") break;
+    is_label = word == "function_name";
+    text.remove_prefix(word.size());
+  }
+  return text;
+}
+
 // The same for a module and for the copy in its cubin, which has lost its comments and its debugging data.
 size_t fingerprint(std::string_view text) {
-  const auto is_in_word = [](char c) { return !is_space(c) && c != '/'; };
   std::string code;
   for (text = after_comments(text); !text.empty(); text = after_comments(text)) {
-    const std::string_view word = text.substr(0, std::max<size_t>(leading(text, is_in_word).size(), 1));
+    const std::string_view word = first_word(text);
     if (word == ".section") break;
-    const bool is_position = word == ".loc" || word == ".file";
-    if (!is_position) code += word;
-    text = from(text, is_position ? text.find('\n') : word.size());
+    if (word == ".loc") {
+      text = after_loc(text);
+    } else if (word == ".file") {
+      text = from(text, text.find('\n'));
+    } else {
+      code += word;
+      text.remove_prefix(word.size());
+    }
   }
   return std::hash<std::string>()(code);
 }
