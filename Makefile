@@ -10,7 +10,7 @@ generator = $(if $(shell command -v ninja),-G Ninja)
 linker = $(if $(shell command -v mold),$(foreach kind,EXE SHARED,-DCMAKE_$(kind)_LINKER_FLAGS=-fuse-ld=mold))
 configured = $(wildcard $(BUILD)/build.ninja $(BUILD)/Makefile)
 
-.PHONY: all test arm64-test clients demo bench lint format install package wheel clean
+.PHONY: all test sanitize arm64-test clients demo bench lint format install package wheel clean
 .NOTPARALLEL:
 
 all:
@@ -28,7 +28,7 @@ arm64-test: setup-arm64
 clients: setup-test all
 	scripts/clients.sh $(BUILD)
 
-demo: setup-test all
+demo sanitize: setup-test all
 	cmake --build $(BUILD) --parallel $(JOBS) --target $@
 
 bench: setup-bench all

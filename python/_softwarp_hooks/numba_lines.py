@@ -1,4 +1,4 @@
-"""Has numba-cuda compile kernels with line information, so that findings, faults and profiles can name Python's lines."""
+"""Has numba-cuda compile kernels with line information, so that findings, faults and profiles name Python's lines."""
 
 import functools
 from types import ModuleType

@@ -1,4 +1,4 @@
-"""Compares the output of each of programs/ with the one that it gave on an H200, with NVIDIA's libraries of CUDA 13.0."""
+"""Compares the output of each of programs/ with what it gave on an H200, with NVIDIA's libraries of CUDA 13.0."""
 
 import math
 import os

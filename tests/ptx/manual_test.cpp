@@ -1,4 +1,4 @@
-// Keeps the list of forms in docs/ptx.md current. With SOFTWARP_UPDATE_DOCS set, it rewrites the list.
+// Keeps the list of forms in docs/instructions.md current. With SOFTWARP_UPDATE_DOCS set, it rewrites the list.
 #include <gtest/gtest.h>
 
 #include <cstdlib>
@@ -34,18 +34,18 @@ std::string listing(bool supported) {
 }
 
 TEST(Manual, ListsTheTableOfForms) {
-  constexpr const char* kPath = "../../docs/ptx.md";
+  constexpr const char* kPath = "../../docs/instructions.md";
   std::stringstream page;
   page << std::ifstream(kPath).rdbuf();
   const std::string text = page.str();
-  const size_t start = text.find("### Refused\n");
+  const size_t start = text.find("## Refused\n");
   ASSERT_NE(start, std::string::npos);
-  const std::string lists = "### Refused\n\n" + listing(false) + "\n### Supported\n\n" + listing(true);
+  const std::string lists = "## Refused\n\n" + listing(false) + "\n## Supported\n\n" + listing(true);
   if (std::getenv("SOFTWARP_UPDATE_DOCS")) {
     std::ofstream(kPath) << text.substr(0, start) << lists;
   } else {
     EXPECT_TRUE(text.substr(start) == lists)
-        << "update docs/ptx.md: SOFTWARP_UPDATE_DOCS=1 ctest --test-dir build -R ptx";
+        << "update docs/instructions.md: SOFTWARP_UPDATE_DOCS=1 ctest --test-dir build -R ptx";
   }
 }
 

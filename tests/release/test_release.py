@@ -1,4 +1,4 @@
-"""What was written against the first release, and what was stored with it, still works. It made the files in version1/."""
+"""What was written against the first release, or stored with it, still works. It made the files in version1/."""
 
 import ctypes
 import json
