@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pexpect
+import pytest
 
 sys.path.append(str(Path(__file__).parents[1] / "debug"))
 from editor import Editor
@@ -34,7 +35,7 @@ NUMBA = """\
 import numpy as np
 from numba import cuda
 
-@cuda.jit(debug=True, opt=False)
+@cuda.jit
 def square(out):
     i = cuda.grid(1)
     product = i * i
@@ -44,6 +45,12 @@ square[2, 64](cuda.to_device(np.zeros(128)))
 """
 
 IN_THREAD = "blockIdx.x == 1 && threadIdx.x == 37"
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path, monkeypatch):
+    """Triton's cache would give a kernel the path of an earlier file with the same text."""
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path / "cache"))
 
 
 def script(folder, text):
@@ -78,18 +85,18 @@ def test_triton_from_an_editor(tmp_path):
         assert [frame.line for frame in editor.stopped("step")[1]] == [12]
 
 
-def test_numbas_variables(tmp_path):
+def test_numba_from_an_editor(tmp_path):
     path = script(tmp_path, NUMBA)
     with Editor() as editor:
         _, frames = editor.start(sys.executable, [path], path, 8, IN_THREAD)
-        assert editor.scope(frames[0], "Locals")["product"].value == str(101 * 101)
+        assert (frames[0].name, frames[0].line) == ("__main__::square", 8)
+        assert editor.ask("evaluate", expression="((double*)arg4)[95]", frameId=frames[0].id).result == str(95 * 95)
 
 
 def test_pytest_adds_the_coverage_of_a_triton_kernel(tmp_path):
     (tmp_path / "test_it.py").write_text(TRITON + "def test_it(): pass\n")
-    subprocess.run(
-        [sys.executable, "-m", "pytest", "--softwarp", "--softwarp-lcov=kernels.info"], cwd=tmp_path, check=True
-    )
+    options = ["-p", "softwarp.pytest_plugin", "--softwarp", "--softwarp-lcov=kernels.info"]
+    subprocess.run([sys.executable, "-m", "pytest", *options], cwd=tmp_path, check=True)
     trace = (tmp_path / "kernels.info").read_text()
     assert "\nDA:12,256\n" in trace
     assert "\nDA:14,0\n" in trace

@@ -57,6 +57,7 @@ class Editor:
 
     def event(self, name):
         while not (found := [each for each in self.events if type(each).__name__ == f"{name}Event"]):
+            assert "TerminatedEvent" not in [type(each).__name__ for each in self.events], self.events
             self.receive()
         self.events.remove(found[0])
         return found[0]
