@@ -82,10 +82,13 @@ void check_accesses(Function& function) {
     if (!reach) return false;
     const auto [first, end] = reach.mapped();
     const auto overruns = [&](Value size) {
-      return b.bit_or(b.lt_u(size, end - first), b.lt_u(b.sub(size, end - first), b.add(root, first)));
+      const Value start = b.add(root, first);
+      const Value starts_late = b.lt_u(b.sub(size, end - first), start);
+      return b.bit_or(b.lt_u(size, end - first), starts_late);
     };
     // The frame is always there, which settles most checks now.
-    const Value is_past = b.bit_and(overruns(b.u32(function.frame_bytes)), overruns(b.special(Special::LocalBytes)));
+    const Value is_past_stack = overruns(b.special(Special::LocalBytes));
+    const Value is_past = b.bit_and(overruns(b.u32(function.frame_bytes)), is_past_stack);
     b.trap_if(b.bit_and(predicate, is_past), Failure::IllegalAddress);
     return false;
   });

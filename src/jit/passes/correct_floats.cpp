@@ -23,7 +23,8 @@ Value with_gpu_nan(Rewriter& b, const Inst& inst) {
   const Value result = b.emit_like(inst)[0];
   Value nan = b.u64(scalar::kNewNan);
   for (size_t i = inst.args.size(); i--;) nan = b.select(is_nan(inst.args[i]), inst.args[i], nan);
-  return b.select(is_nan(result), b.op(Op::Or, {nan, b.u64(scalar::kQuietBit)}), result);
+  const Value quiet = b.op(Op::Or, {nan, b.u64(scalar::kQuietBit)});
+  return b.select(is_nan(result), quiet, result);
 }
 
 }  // namespace

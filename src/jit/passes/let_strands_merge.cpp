@@ -12,7 +12,8 @@ using namespace ir;
 
 // The same in the running lanes, but no pass can tell.
 Value as_vector(Builder& b, Value value) {
-  const Value is_running = b.ne(b.bit_and(b.shr_u(b.op(Op::ActiveMask, {}), b.special(Special::Lane)), 1), 0U);
+  const Value lane = b.special(Special::Lane);
+  const Value is_running = b.ne(b.bit_and(b.shr_u(b.op(Op::ActiveMask, {}), lane), 1), 0U);
   return b.select(is_running, value, b.like(value, 0));
 }
 

@@ -164,7 +164,8 @@ class Loop {
 
     b_.move_to(turn);
     const Value left = function_.blocks[turn].params.emplace_back(function_.new_value(Type::B32));
-    const Value lane = b_.op(Op::Popc, {b_.bit_and(b_.sub(left, 1), b_.bit_not(left))});
+    const Value others = b_.bit_not(left);
+    const Value lane = b_.op(Op::Popc, {b_.bit_and(b_.sub(left, 1), others)});
     Copies copies;
     for (const Value input : inputs) copies.set(input, unstash(input, lane));
     const std::vector<Value> arriving = copies.of(function_.blocks[header_].params);
