@@ -7,6 +7,7 @@
 #include "lower/passing.hpp"
 #include "lower/wgmma.hpp"
 #include "ptx/limits.hpp"
+#include "support/settings.hpp"
 
 namespace softwarp::lower {
 
@@ -74,6 +75,8 @@ ir::Function FunctionState::lower() {
       lower_between_transfers(c, instruction, *steps);
     } else if (annotator) {
       annotator->lower(c, instruction);
+    } else if (settings().strict) {
+      lower_strictly(c, instruction);
     } else {
       c.lower(instruction);
     }

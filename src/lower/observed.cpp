@@ -102,15 +102,22 @@ void lower_between(Context& c, const ptx::Instruction& instruction, Value first,
   use(first_again, c.read(kept[1]));
 }
 
+bool moves_matrix(const ptx::Spelling& spelling) {
+  return is_one_of(spelling.opcode, {"ldmatrix", "stmatrix"}) ||
+         (spelling.opcode == "wmma" && (spelling.has("load") || spelling.has("store")));
+}
+
+Value is_misaligned(Context& c, const ptx::Instruction& instruction, Value address, Value stride) {
+  const Value has_low_bits = c.ne(c.bit_and(c.bit_or(address, stride), ir::kMatrixAlignment - 1), 0U);
+  if (instruction.spelling->opcode == "wmma") return has_low_bits;
+  // Each 8 lanes give the rows of one matrix.
+  return c.bit_and(has_low_bits, c.lt_u(c.special(ir::Special::Lane), 8 * instruction.spelling->vector_length));
+}
+
 void lower_matrix_access(Context& c, const ptx::Instruction& instruction) {
   const auto [low_bits, step] = matrix_place(c, instruction);
   lower_between(c, instruction, low_bits, step, [&](Value address, Value stride) {
-    Value is_wrong = c.ne(c.bit_and(c.bit_or(address, stride), ir::kMatrixAlignment - 1), 0U);
-    // Each 8 lanes give the rows of one matrix.
-    if (instruction.spelling->opcode != "wmma") {
-      is_wrong = c.bit_and(is_wrong, c.lt_u(c.special(ir::Special::Lane), 8 * instruction.spelling->vector_length));
-    }
-    remark(c, ir::Remark::MisalignedMatrix, {is_wrong, address, stride});
+    remark(c, ir::Remark::MisalignedMatrix, {is_misaligned(c, instruction, address, stride), address, stride});
   });
 }
 
@@ -202,13 +209,19 @@ void Annotator::note_array(Context& c, const ptx::Instruction& instruction) cons
   }
 }
 
+void lower_strictly(Context& c, const ptx::Instruction& instruction) {
+  if (instruction.guard || !moves_matrix(*instruction.spelling)) return c.lower(instruction);
+  const auto [low_bits, step] = matrix_place(c, instruction);
+  lower_between(c, instruction, low_bits, step, [&](Value address, Value stride) {
+    c.trap_if(is_misaligned(c, instruction, address, stride), Failure::MisalignedAddress);
+  });
+}
+
 void Annotator::lower(Context& c, const ptx::Instruction& instruction) {
   if (instruction.guard) return c.lower(instruction);
   const ptx::Spelling& spelling = *instruction.spelling;
   if (!origins_.empty() && is_one_of(spelling.opcode, {"ld", "st"})) note_array(c, instruction);
-  const bool moves_fragment = spelling.opcode == "wmma" && (spelling.has("load") || spelling.has("store"));
-  if (moves_fragment || is_one_of(spelling.opcode, {"ldmatrix", "stmatrix"}))
-    return lower_matrix_access(c, instruction);
+  if (moves_matrix(spelling)) return lower_matrix_access(c, instruction);
   const bool may_overflow = is_one_of(spelling.opcode, {"add", "sub", "mul", "div", "fma", "mad", "rcp", "sqrt",
                                                         "rsqrt", "ex2", "lg2", "sin", "cos", "cvt", "mma"});
   if (watches_nan() && may_overflow) return lower_arithmetic(c, instruction);

@@ -5,6 +5,9 @@
 
 namespace softwarp::lower {
 
+// For --strict: lowers an instruction so that a misaligned matrix faults, as on a GPU.
+void lower_strictly(Context& c, const ptx::Instruction& instruction);
+
 // Tells observers what only the PTX shows: which array a local access is meant for, a matrix that is misaligned, and
 // the instruction that makes a NaN.
 class Annotator {

@@ -6,6 +6,7 @@
 #include <cuda_pipeline_primitives.h>
 
 #include <cstdio>
+#include <cuda/atomic>
 #include <cuda/ptx>
 #include <map>
 #include <numeric>
@@ -194,12 +195,17 @@ CASE(parity_never_flipped, 1) {
   }
 }
 
-CASE(init_without_fence, 1) {
+CASE(init_without_barrier, 1) {
   __shared__ uint64_t late;
+  __shared__ int is_ready;
+  const cuda::atomic_ref<int, cuda::thread_scope_block> flag(is_ready);
+  if (t == 0) is_ready = 0;
+  __syncthreads();
   if (t == 0) ptx::mbarrier_init(&late, kThreads);  // and
-  if (!faulty) ptx::fence_mbarrier_init(ptx::sem_release, ptx::scope_cluster);
-  ptx::barrier_cluster_arrive(ptx::sem_relaxed);
-  ptx::barrier_cluster_wait();
+  if (t == 0) flag.store(1, cuda::memory_order_relaxed);
+  while (faulty && !flag.load(cuda::memory_order_relaxed)) continue;
+  if (!faulty) ptx::barrier_cluster_arrive(ptx::sem_relaxed);
+  if (!faulty) ptx::barrier_cluster_wait();
   ptx::mbarrier_arrive(&late);  // finds race
   out[t] = in[t];
 }

@@ -14,10 +14,10 @@ using exec::Warp;
 
 struct AsyncChecker::ClusterState {
   ClusterView view;
-  Mbarriers mbarriers{view};
+  Neighbours neighbours{view};
+  Mbarriers mbarriers{view, neighbours};
   ProxyFences fences{view};
   Transfers transfers{view, mbarriers};
-  Neighbours neighbours{view};
   // A warpgroup's wgmma is one operation, which each of its warps issues. They know it by its number in their order.
   std::map<const Warp*, uint32_t> wgmma_counts;
   std::unordered_map<uint64_t, uint32_t> wgmma_numbers;  // of those that are not awaited yet, by their serial numbers

@@ -20,7 +20,8 @@ Mbarriers::Barrier& Mbarriers::initialized(exec::Warp& warp, Mask lanes, SharedP
   };
   if (!barrier.init.lanes) {
     report(Kind::Mbarrier, "use of an mbarrier that is not initialized");
-  } else if (view_.ordering(warp).unordered(barrier.init, warp.index, std::countr_zero(lanes)) == barrier.init.lanes) {
+  } else if (view_.ordering(warp).unordered(barrier.init, warp.index, std::countr_zero(lanes)) == barrier.init.lanes &&
+             !neighbours_.has_waited_for(barrier.init, *warp.block)) {
     report(Kind::Race, "use of an mbarrier that may not be initialized yet");
   }
   return barrier;

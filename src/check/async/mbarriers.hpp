@@ -5,13 +5,14 @@
 #include <optional>
 
 #include "check/async/cluster_view.hpp"
+#include "check/async/neighbours.hpp"
 
 namespace softwarp::check {
 
 // Follows how one cluster's mbarriers order its threads, and finds wrong counts of bytes and of arrivals.
 class Mbarriers {
  public:
-  explicit Mbarriers(const ClusterView& view) : view_(view) {}
+  Mbarriers(const ClusterView& view, const Neighbours& neighbours) : view_(view), neighbours_(neighbours) {}
 
   void used(exec::Warp& warp, Mask lanes, exec::SharedPlace place, ir::MbarrierUse use);
   void tested(exec::Warp& warp, Mask lanes, exec::SharedPlace place, ir::MbarrierUse use, bool passed);
@@ -60,6 +61,7 @@ class Mbarriers {
   void report_arrivals(const Barrier& barrier, uint32_t offset, const Stamp& waiter);
 
   const ClusterView& view_;
+  const Neighbours& neighbours_;
   std::map<Key, Barrier> barriers_;
   bool has_found_fault_ = false;
 };

@@ -17,6 +17,10 @@ class Neighbours {
   void barrier_reached(const exec::Warp& warp, Mask lanes, bool releases);
   void barrier_opened(const exec::Cluster& cluster);
   void barrier_passed(const exec::Warp& warp, Mask lanes);
+  // Whether a barrier of the cluster, if only a relaxed one, lies between an access and what a block does now.
+  bool has_waited_for(const Stamp& earlier, const exec::Block& block) const {
+    return Ordering::unknown(earlier, earlier.lanes, owners_[block.rank].executed) != earlier.lanes;
+  }
   // Returns all that the block's threads knew to have happened.
   Clock block_ended(const exec::Block& block);
 

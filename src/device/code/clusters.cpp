@@ -5,6 +5,7 @@
 
 #include "device/properties.hpp"
 #include "device/status.hpp"
+#include "support/names.hpp"
 
 namespace softwarp::device {
 namespace {
@@ -17,7 +18,7 @@ using Size = std::array<uint32_t, 3>;
 std::string text_of(const Size& size) { return fmt::format("({}, {}, {})", size[0], size[1], size[2]); }
 
 [[noreturn]] void reject(const Function& function, const std::string& reason) {
-  refuse(CUDA_ERROR_INVALID_CLUSTER_SIZE, "cannot launch {}: {}", function.info().name, reason);
+  refuse(CUDA_ERROR_INVALID_CLUSTER_SIZE, "cannot launch {}: {}", short_name(function.info().name), reason);
 }
 
 bool allows_non_portable(const Function& function) {
@@ -114,7 +115,7 @@ exec::Dim3 launched_grid(const Function& function, const LaunchRequest& request)
   const exec::Dim3& grid = request.grid;
   if (uint64_t{grid.x} * x > kMaxGridWidth || std::max(uint64_t{grid.y} * y, uint64_t{grid.z} * z) > kMaxGridHeight) {
     refuse(CUDA_ERROR_INVALID_VALUE, "cannot launch {}: its grid of clusters has too many blocks",
-           function.info().name);
+           short_name(function.info().name));
   }
   return {grid.x * x, grid.y * y, grid.z * z};
 }

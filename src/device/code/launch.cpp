@@ -14,6 +14,7 @@
 #include "device/graph/capture.hpp"
 #include "device/leniency.hpp"
 #include "device/properties.hpp"
+#include "support/names.hpp"
 #include "support/settings.hpp"
 
 namespace softwarp::device {
@@ -101,7 +102,8 @@ void KernelLaunch::check_shape() const {
   const exec::Dim3& grid = request_.grid;
   const exec::Dim3& block = request_.block;
   const auto reject = [&](const std::string& reason, CUresult result = CUDA_ERROR_INVALID_VALUE) {
-    refuse(result, "cannot launch {} with grid {} and block {}: {}", info.name, text_of(grid), text_of(block), reason);
+    refuse(result, "cannot launch {} with grid {} and block {}: {}", short_name(info.name), text_of(grid),
+           text_of(block), reason);
   };
   if (std::min({grid.x, grid.y, grid.z, block.x, block.y, block.z}) == 0) reject("a size is zero");
   if (grid.x > kMaxGridWidth || std::max(grid.y, grid.z) > kMaxGridHeight) {
@@ -135,10 +137,10 @@ void KernelLaunch::check_shape() const {
 void KernelLaunch::check_registers() const {
   const Demands& demands = function_->demands();
   const uint64_t threads = request_.block.volume();
-  const std::string& name = function_->info().name;
+  const auto name = [&] { return short_name(function_->info().name); };
   if (threads > demands.threads_in_registers()) {
     const std::string why = fmt::format(
-        "{} has {}{} registers for each thread, so a block of it has at most {} threads, not {}", name,
+        "{} has {}{} registers for each thread, so a block of it has at most {} threads, not {}", name(),
         demands.knows_registers ? "" : "at least ", demands.registers, demands.threads_in_registers(), threads);
     if (demands.knows_registers) throw Refusal(CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES, why);
     tolerate(CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES, "by an estimate, {}", why);
@@ -150,7 +152,7 @@ void KernelLaunch::check_registers() const {
     tolerate(CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE,
              "with {} registers for each thread, a cooperative launch of {} has room for {} blocks on {} "
              "multiprocessors, not for {}",
-             demands.registers, name, resident, processor_count(), request_.grid.volume());
+             demands.registers, name(), resident, processor_count(), request_.grid.volume());
   }
 }
 

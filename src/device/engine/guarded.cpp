@@ -104,6 +104,12 @@ std::optional<Allocation> allocation_around(uint64_t address) {
                                                                                                 : std::nullopt;
 }
 
+// A GPU unmaps what a pool has got back, though it keeps other small allocations' pages.
+bool is_back_in_pool(uint64_t address) {
+  const std::optional<Allocation> allocation = memory().find_even_if_freed(address);
+  return allocation && allocation->kind == MemoryKind::Pool && allocation->state == Allocation::State::Freed;
+}
+
 // A GPU gives a block shared memory in small granules, after some that it reserves.
 bool is_in_shared_memory(const exec::Block& block, int64_t offset, unsigned bytes) {
   const uint64_t granule = architecture().number >= 80 ? 128 : 256;
@@ -160,7 +166,7 @@ bool GuardedKernel::has_suspect_argument(const exec::Launch& launch) const {
     if (is_in_own_region(address) ? !looks_up_own : is_unmapped(address)) return false;
     const std::optional<Allocation> allocation = allocation_around(address);
     return allocation ? missing_right(*allocation, launch, /*is_write=*/true) != nullptr
-                      : checking::device_memory().belongs_to_host(address);
+                      : is_back_in_pool(address) || checking::device_memory().belongs_to_host(address);
   });
 }
 
@@ -214,6 +220,7 @@ void GuardedKernel::check(const exec::RoutineCall& call) const {
       continue;
     allowed = allocation_around(address);
     if (const char* what = allowed ? missing_right(*allowed, launch, use.is_write) : nullptr) return object(call, what);
+    if (!allowed && is_back_in_pool(address)) return object(call, "stream-ordered memory that has been freed");
     if (!allowed && checking::device_memory().belongs_to_host(address))
       return object(call, fmt::format("host memory at {:#x} that is neither pinned nor managed", address));
   }
