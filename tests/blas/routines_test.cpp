@@ -222,3 +222,14 @@ TEST_F(Blas, UnwrittenCallsNameThemselvesOnceOnSoftwarp) {
 }
 
 }  // namespace
+
+TEST_F(Blas, LongSumsDoNotDrift) {
+  constexpr int kCount = 1 << 22;
+  const float* x = upload(Floats(kCount, 0.1F));
+  float dot = 0;
+  float sum = 0;
+  OK(cublasSdot(handle, kCount, x, 1, x, -1, &dot));
+  OK(cublasSasum(handle, kCount, x, 1, &sum));
+  EXPECT_NEAR(dot, 0.01 * kCount, 1e-5 * dot);
+  EXPECT_NEAR(sum, 0.1 * kCount, 1e-5 * sum);
+}

@@ -21,6 +21,16 @@ void reduce(Work& work, void* result, size_t bytes, const std::function<void(voi
   work.run_and_wait([&] { compute(result); });
 }
 
+// A GPU adds in a tree, so its error hardly grows with the length. OpenBLAS's does, unless it is given short runs.
+template <typename T, typename SumOfRun>
+T sum_in_runs(int64_t n, SumOfRun sum_of_run) {
+  constexpr int64_t kRun = 1024;
+  using Wide = std::conditional_t<kIsComplex<T>, std::complex<long double>, long double>;
+  Wide total{};
+  for (int64_t first = 0; first < n; first += kRun) total += Wide(sum_of_run(first, int(std::min(kRun, n - first))));
+  return T(total);
+}
+
 enum Measure : uint8_t { kNorm, kAbsoluteSum };
 
 template <typename T>
@@ -30,7 +40,8 @@ RealOf<T> measure_of(Measure measure, const Vector& vector) {
   WideVector<T> x(vector);
   const auto routine =
       reinterpret_cast<RealOf<T> (*)(int, const T*, int)>(openblas_symbol(kNames[measure][kVariant<T>]));
-  return routine(vector.n, x.data(), x.increment());
+  if (measure == kNorm) return routine(vector.n, x.data(), x.increment());
+  return sum_in_runs<RealOf<T>>(vector.n, [&](int64_t at, int n) { return routine(n, x.slice(at, n), x.increment()); });
 }
 
 template <Measure measure>
@@ -89,19 +100,22 @@ template <typename T>
 T dot_of(bool conjugates, const Vector& first, const Vector& second) {
   WideVector<T> x(first);
   WideVector<T> y(second);
-  T sum{};
-  if constexpr (kIsComplex<T>) {
-    constexpr const char* kNames[][2] = {{"cblas_cdotu_sub", "cblas_cdotc_sub"},
-                                         {"cblas_zdotu_sub", "cblas_zdotc_sub"}};
-    void* routine = openblas_symbol(kNames[kVariant<T> - 2][conjugates]);
-    reinterpret_cast<void (*)(int, T*, int, T*, int, T*)>(routine)(first.n, x.data(), x.increment(), y.data(),
-                                                                   y.increment(), &sum);
-  } else {
-    void* routine = openblas_symbol(kVariant<T> == 0 ? "cblas_sdot" : "cblas_ddot");
-    sum = reinterpret_cast<T (*)(int, T*, int, T*, int)>(routine)(first.n, x.data(), x.increment(), y.data(),
-                                                                  y.increment());
-  }
-  return sum;
+  constexpr const char* kNames[][2] = {{"cblas_sdot", "cblas_sdot"},
+                                       {"cblas_ddot", "cblas_ddot"},
+                                       {"cblas_cdotu_sub", "cblas_cdotc_sub"},
+                                       {"cblas_zdotu_sub", "cblas_zdotc_sub"}};
+  void* const routine = openblas_symbol(kNames[kVariant<T>][conjugates]);
+  return sum_in_runs<T>(first.n, [&](int64_t at, int n) {
+    T sum{};
+    if constexpr (kIsComplex<T>) {
+      reinterpret_cast<void (*)(int, T*, int, T*, int, T*)>(routine)(n, x.slice(at, n), x.increment(), y.slice(at, n),
+                                                                     y.increment(), &sum);
+    } else {
+      sum = reinterpret_cast<T (*)(int, T*, int, T*, int)>(routine)(n, x.slice(at, n), x.increment(), y.slice(at, n),
+                                                                    y.increment());
+    }
+    return sum;
+  });
 }
 
 template <bool conjugates>

@@ -32,6 +32,8 @@ class WideVector : public Widened<T> {
     return increment_ < 0 ? -this->ld() : this->ld();
   }
   T& operator[](int64_t index) { return this->data()[(increment_ < 0 ? index - (n_ - 1) : index) * increment()]; }
+  // What BLAS takes for some of the elements: the lowest of their addresses.
+  T* slice(int64_t first, int64_t count) { return &(*this)[increment_ < 0 ? first + count - 1 : first]; }
 
  private:
   int64_t n_;
