@@ -12,6 +12,8 @@ class NestingServices : public Services {
  public:
   using Arguments = std::array<uint64_t, 5>;
 
+  // Those of the launch that the host made.
+  virtual Services& root() const = 0;
   // `thread` tells the grid's threads apart.
   virtual uint64_t serve(ir::NestingRequest request, uint64_t thread, const Arguments& arguments) = 0;
 

@@ -8,3 +8,6 @@ foreach(library cublas13 cublasLt13 cufft12 curand10 cusolver12 cusparse12 nccl2
 endforeach()
 
 softwarp_python_tests(libraries)
+
+softwarp_unit_tests(several_devices LIBRARIES cublas_headers cufft_headers cublas13 cufft12 cudart13)
+set_tests_properties(several_devices PROPERTIES ENVIRONMENT SOFTWARP_DEVICES=2)

@@ -54,8 +54,8 @@ def test_a_library_may_need_much_static_thread_local_storage(tmp_path):
 
 
 def test_doctor_lists_the_missing_calls(tmp_path):
-    source = "int cufftXtSetGPUs(), cufftPlan1d(); int main() { return cufftXtSetGPUs() + cufftPlan1d(); }"
+    source = "int cufftXtSetCallback(), cufftPlan1d(); int main() { return cufftXtSetCallback() + cufftPlan1d(); }"
     program = compile_c(tmp_path, "program", source, f"{os.environ['SOFTWARP_BUILD']}/lib/softwarp/libcufft.so.12")
     doctor = subprocess.run(["softwarp", "doctor", program], capture_output=True, text=True)
     assert doctor.returncode == 1
-    assert "fail if they are made: cufftXtSetGPUs\n" in doctor.stdout
+    assert "fail if they are made: cufftXtSetCallback\n" in doctor.stdout

@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "arity.inc"
+#include "distributed.hpp"
 #include "shim/elements.hpp"
 #include "shim/work.hpp"
 #include "transform.hpp"
@@ -49,6 +50,7 @@ struct Plan : Handle {
   std::optional<Request> request;
   std::shared_ptr<Transform> transform;
   std::map<cufftProperty, long long> properties;
+  std::vector<int> devices;  // if there are several
 };
 
 struct Plans {
@@ -181,6 +183,7 @@ void new_plan(cufftHandle* handle, auto... arguments) {
 void make_plan(cufftHandle handle, auto... arguments) {
   Plan& plan = plan_of(handle);
   fill_plan(plan, sized_request(arguments...));
+  std::fill_n(std::get<sizeof...(arguments) - 1>(std::tuple(arguments...)), plan.devices.size(), 0);
 }
 
 void make_extended_plan(cufftHandle handle, auto... arguments) {
@@ -226,6 +229,7 @@ Shape shape_of(const Side& side) {
 void execute(cufftHandle handle, void* from, void* to, int direction) {
   const Plan& plan = plan_of(handle);
   if (!plan.request) refuse(CUFFT_INVALID_PLAN, "the plan has not been made");
+  if (!plan.devices.empty()) refuse(CUFFT_INVALID_PLAN, "the plan is for several devices");
   const Request& request = *plan.request;
   const Side input = request.side(request.input, from == to);
   const Side output = request.side(request.output, from == to);
@@ -249,6 +253,57 @@ void execute_typed(cufftHandle handle, Input* from, Output* to, int direction = 
     refuse(CUFFT_EXEC_FAILED, "the plan is for other types");
   }
   execute(handle, from, to, direction);
+}
+
+void set_devices(cufftHandle handle, int count, const int* devices) {
+  Plan& plan = plan_of(handle);
+  if (plan.request) refuse(CUFFT_INVALID_PLAN, "the plan has been made already");
+  require(count >= 2 && count <= MAX_CUDA_DESCRIPTOR_GPUS, "nGPUs");
+  require_on_host(devices, "whichGPUs");
+  CUdevice device = 0;
+  for (int i = 0; i < count; ++i) check(cuDeviceGet(&device, devices[i]), CUFFT_INVALID_DEVICE);
+  plan.devices.assign(devices, devices + count);
+}
+
+Distribution distribution_of(cufftHandle handle) {
+  const Plan& plan = plan_of(handle);
+  if (!plan.request || plan.devices.empty()) refuse(CUFFT_INVALID_PLAN, "the plan is not for several devices");
+  const Request& request = *plan.request;
+  if (!is_complex(request.input.type) || !is_complex(request.output.type) || request.input.sizes)
+    unsupported("a real or strided transform on several devices");
+  return {plan.devices, request.sizes, request.batch, element_bytes(request.input.type)};
+}
+
+void allocate_parts(cufftHandle handle, cudaLibXtDesc** data, cufftXtSubFormat format) {
+  require(format >= CUFFT_XT_FORMAT_INPUT && format <= CUFFT_XT_FORMAT_INPLACE_SHUFFLED, "format");
+  on_host(data, "descriptor") = distribution_of(handle).allocate(format);
+}
+
+void free_parts(cudaLibXtDesc* data) { Distribution::free(&on_host(data, "descriptor")); }
+
+void copy_parts(cufftHandle handle, void* to, void* from, cufftXtCopyType direction) {
+  const Distribution distribution = distribution_of(handle);
+  require_on_host(to, "dstPointer");
+  require_on_host(from, "srcPointer");
+  if (direction == CUFFT_COPY_HOST_TO_DEVICE) return distribution.scatter(from, *static_cast<cudaLibXtDesc*>(to));
+  if (direction == CUFFT_COPY_DEVICE_TO_HOST) return distribution.gather(*static_cast<cudaLibXtDesc*>(from), to);
+  require(direction == CUFFT_COPY_DEVICE_TO_DEVICE, "type");
+  std::vector<std::byte> whole(distribution.bytes());
+  distribution.gather(*static_cast<cudaLibXtDesc*>(from), whole.data());
+  static_cast<cudaLibXtDesc*>(to)->subFormat = CUFFT_XT_FORMAT_INPLACE;
+  distribution.scatter(whole.data(), *static_cast<cudaLibXtDesc*>(to));
+}
+
+void execute_parts(cufftHandle handle, cudaLibXtDesc* from, cudaLibXtDesc* to, int direction) {
+  const Distribution distribution = distribution_of(handle);
+  require(direction == CUFFT_FORWARD || direction == CUFFT_INVERSE, "direction");
+  std::vector<std::byte> whole(distribution.bytes());
+  distribution.gather(on_host(from, "input"), whole.data());
+  const Plan& plan = plan_of(handle);
+  const Side side = plan.request->side(plan.request->input, true);
+  plan.transform->run(side, whole.data(), side, whole.data(), direction == CUFFT_INVERSE);
+  on_host(to, "output").subFormat = distribution.after_transform(from->subFormat);
+  distribution.scatter(whole.data(), *to);
 }
 
 int minor_version() { return kCudaMajor == 12 ? 4 : 0; }
@@ -291,3 +346,11 @@ ENTRY(cufftExecZ2Z, execute_typed)
 ENTRY(cufftExecD2Z, execute_typed)
 ENTRY(cufftExecZ2D, execute_typed)
 ENTRY(cufftXtExec, execute)
+
+ENTRY(cufftXtSetGPUs, set_devices)
+ENTRY(cufftXtMalloc, allocate_parts)
+ENTRY(cufftXtFree, free_parts)
+ENTRY(cufftXtMemcpy, copy_parts)
+ENTRY(cufftXtExecDescriptor, execute_parts)
+ENTRY(cufftXtExecDescriptorC2C, execute_parts)
+ENTRY(cufftXtExecDescriptorZ2Z, execute_parts)

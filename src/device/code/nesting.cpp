@@ -48,6 +48,7 @@ class Family::Parent final : public exec::NestingServices {
  public:
   Parent(const Family& family, const exec::Launch& root) : family_(family), root_(root) {}
 
+  exec::Services& root() const override { return *root_.services; }
   void print(std::string_view text) override { root_.services->print(text); }
   uint64_t heap_allocate(uint64_t bytes, uint64_t alignment) override {
     return root_.services->heap_allocate(bytes, alignment);

@@ -6,9 +6,9 @@
 
 #include "check/subject.hpp"
 #include "device/checking.hpp"
+#include "device/engine/launch_services.hpp"
 #include "device/leniency.hpp"
 #include "device/properties.hpp"
-#include "device/services.hpp"
 #include "interp/interpreter.hpp"
 #include "interp/memory_access.hpp"
 #include "ir/rewrite.hpp"
@@ -83,7 +83,7 @@ uint64_t argument_at(const exec::Launch& launch, uint32_t offset) {
 
 // Why a launch's kernel may not touch an allocation, or null.
 const char* missing_right(const Allocation& allocation, const exec::Launch& launch, bool is_write) {
-  const auto& services = static_cast<const ContextServices&>(*launch.services);
+  const ContextServices& services = services_of(launch);
   if (is_write && allocation.protection == CU_MEM_ACCESS_FLAGS_PROT_READ) return "read-only memory";
   if (allocation.residence == Residence::Managed) return nullptr;
   if (allocation.kind == MemoryKind::Pool || allocation.kind == MemoryKind::Mapping)

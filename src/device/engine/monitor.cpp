@@ -9,8 +9,8 @@
 #include <utility>
 
 #include "debug/agent.hpp"
+#include "device/engine/launch_services.hpp"
 #include "device/engine/thread_pool.hpp"
-#include "device/services.hpp"
 #include "support/names.hpp"
 
 namespace softwarp::device {
@@ -165,7 +165,7 @@ MonitoredLaunch::MonitoredLaunch(RunningGrid& grid) : grid_(grid) {
 MonitoredLaunch::~MonitoredLaunch() {
   Monitor::get().remove(this, &grid_);
   if (!Monitor::get().must_end_process()) return;
-  static_cast<const ContextServices*>(grid_.launch.services)->flush_output();
+  services_of(grid_.launch).flush_output();
   if (grid_.error) report(grid_.error->what());
   kill(getpid(), SIGINT);
 }
