@@ -34,6 +34,7 @@ class KernelWriter {
 
  private:
   static constexpr size_t kMaxWaitsInRegisters = 32;
+  static constexpr size_t kMaxBlocksForHoisting = 100;
 
   enum Argument : uint8_t { kWarps, kFirstWarp, kEndWarp, kLanes, kImports };  // of an Entry
 
@@ -127,8 +128,18 @@ class KernelWriter {
     BasicBlock* end = e_.new_block();
     done_ = e_.new_block();
     Value* no_point = e_.getInt32(exec::kNoPoint);
+    BasicBlock* advance = e_.new_block();
     e_.CreateStore(no_point, next_limit_);
-    e_.CreateBr(round);
+    e_.CreateStore(e_.kernel->getArg(kFirstWarp), next_warp);
+    e_.CreateStore(no_point, limit);
+    e_.CreateStore(e_.getFalse(), any_waits_);
+    if (blocks_.size() > kMaxBlocksForHoisting) {
+      // LLVM would hoist every constant out of these loops, and then take quadratic time to allocate them. With a
+      // second way in, it sees no loops here.
+      e_.CreateCondBr(e_.CreateICmpULT(e_.kernel->getArg(kFirstWarp), e_.kernel->getArg(kEndWarp)), round, advance);
+    } else {
+      e_.CreateBr(round);
+    }
 
     e_.SetInsertPoint(round);
     e_.CreateStore(e_.kernel->getArg(kFirstWarp), next_warp);
@@ -152,9 +163,10 @@ class KernelWriter {
     dispatch(starting_lanes(), point);
 
     e_.SetInsertPoint(done_);
-    Value* following = e_.CreateAdd(e_.warp_index, e_.getInt32(1));
-    e_.CreateStore(following, next_warp);
-    e_.CreateCondBr(e_.CreateICmpULT(following, e_.kernel->getArg(kEndWarp)), visit, after_round);
+    e_.CreateStore(e_.CreateAdd(e_.warp_index, e_.getInt32(1)), next_warp);
+    e_.CreateBr(advance);
+    e_.SetInsertPoint(advance);
+    e_.CreateCondBr(e_.CreateICmpULT(e_.read(word, next_warp), e_.kernel->getArg(kEndWarp)), visit, after_round);
 
     e_.SetInsertPoint(after_round);
     Value* is_free = e_.CreateIsNull(e_.read(e_.getInt8Ty(), e_.block, offsetof(exec::Block, needs_scheduler)));
