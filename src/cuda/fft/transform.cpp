@@ -82,6 +82,22 @@ void Transform::transform_columns(int dimension, const Sizes& kept, std::vector<
   });
 }
 
+// Complex rows that are whole transforms need no dense copy.
+void Transform::run_rows(const Side& input, const void* from, const Side& output, void* to, bool is_inverse) {
+  const bool is_native = output.type == CUDA_C_64F && output.strides[2] == 1;
+  share_lines(2, batch_, [&](LineTransform& transform, int64_t first, int64_t end) {
+    std::vector<Complex> before(sizes_[2]);
+    std::vector<Complex> after(is_native ? 0 : sizes_[2]);
+    for (int64_t row = first; row < end; ++row) {
+      load_row(input, from, row, is_inverse, before.data());
+      Complex* result = is_native ? static_cast<Complex*>(to) + output.row_offset(row) : after.data();
+      transform.apply(before.data(), result);
+      if (is_native && is_inverse) conjugate_all(result, sizes_[2]);
+      if (!is_native) store_row(output, to, row, is_inverse, result);
+    }
+  });
+}
+
 void Transform::run(const Side& input, const void* from, const Side& output, void* to, bool is_inverse) {
   const std::scoped_lock lock(mutex_);
   const bool gives_reals = !is_complex(output.type);
@@ -91,6 +107,9 @@ void Transform::run(const Side& input, const void* from, const Side& output, voi
   const int64_t rows_each = kept[0] * kept[1];
   // In place, one array's result may lie over another's input.
   const bool may_overlap = from == to && (input.strides[2] != 1 || output.strides[2] != 1);
+  const bool stays_in_row = from != to || (!may_overlap && input.distance == output.distance);
+  if (rows_each == 1 && is_complex(input.type) && !gives_reals && stays_in_row)
+    return run_rows(input, from, output, to, is_inverse);
   const int64_t step = may_overlap ? batch_ : std::max<int64_t>(kElementsAtOnce / (rows_each * width), 1);
   std::vector<Complex> data;
   for (int64_t done = 0; done < batch_; done += step) {

@@ -31,6 +31,7 @@ class Transform {
   void run(const Side& input, const void* from, const Side& output, void* to, bool is_inverse);
 
  private:
+  void run_rows(const Side& input, const void* from, const Side& output, void* to, bool is_inverse);
   void transform_columns(int dimension, const Sizes& kept, std::vector<Complex>& data);
   // Calls body(transform, first, end) for ranges of lines along a dimension, on as many threads as pay.
   void share_lines(int dimension, int64_t lines, const auto& body);
