@@ -47,8 +47,7 @@ void ResidentBlock::configure(const Block& prototype, const Code& code) {
   block_.scratch = arena_ + block_.warp_count * each;
 }
 
-void ResidentBlock::start(Dim3 index, std::optional<uint64_t> seed) {
-  block_.index = index;
+void ResidentBlock::start(const std::optional<uint64_t>& seed) {
   for (unsigned w = 0; w < block_.warp_count; ++w) warps_[w].live = kAllLanes;
   warps_[block_.warp_count - 1].live >>= -block_.launch->block.volume() % kWarpSize;
   scheduler_.start(block_, *code_, seed);

@@ -21,7 +21,8 @@ class ResidentBlock {
 
   // The prototype lacks only what concerns its warps.
   void configure(const Block& prototype, const Code& code);
-  void start(Dim3 index, std::optional<uint64_t> seed);
+  // At the index that its block has been given.
+  void start(const std::optional<uint64_t>& seed);
 
   Block& block() { return block_; }
   Scheduler& scheduler() { return scheduler_; }

@@ -100,8 +100,8 @@ void ResidentCluster::start(Dim3 first_block, std::optional<uint64_t> seed) {
     for (uint32_t y = 0; y < size.y; ++y) {
       for (uint32_t x = 0; x < size.x; ++x, ++rank) {
         blocked_at_[rank].reset();
-        residents_[rank]->start({first_block.x + x, first_block.y + y, first_block.z + z},
-                                seed ? std::optional(*seed + rank) : std::nullopt);
+        blocks_[rank]->index = {first_block.x + x, first_block.y + y, first_block.z + z};
+        residents_[rank]->start(seed ? std::optional(*seed + rank) : std::nullopt);
       }
     }
   }
@@ -115,6 +115,25 @@ Outcome ResidentCluster::run() {
   const bool polls = outcome == Outcome::Polling || outcome == Outcome::Busy;
   if (polls && ++polling_rounds_ % kPatience == 0) cluster_.make_progress();
   return outcome;
+}
+
+Outcome ResidentCluster::run_following_block() {
+  Block& block = *blocks_[0];
+  const Dim3& grid = block.launch->grid;
+  if (++block.index.x == grid.x) {
+    block.index.x = 0;
+    if (++block.index.y == grid.y) {
+      block.index.y = 0;
+      ++block.index.z;
+    }
+  }
+  polling_rounds_ = 0;
+  cluster_.start(blocks_, std::nullopt);
+  residents_[0]->start(std::nullopt);
+  if (residents_[0]->scheduler().run() != Outcome::Finished) return run();
+  cluster_.end_block(block);
+  if (block.observer) block.observer->block_ended(block);
+  return Outcome::Finished;
 }
 
 Outcome ResidentCluster::run_blocks() {

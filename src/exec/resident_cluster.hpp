@@ -26,6 +26,8 @@ class ResidentCluster {
   void start(Dim3 first_block, std::optional<uint64_t> seed);
   // Gives the blocks turns until all have ended, some poll, or none can run.
   Scheduler::Outcome run();
+  // As start() and run(), for the block after a lone one that has ended. Most blocks are run this way.
+  Scheduler::Outcome run_following_block();
 
   const Code* code() const { return code_; }
   Cluster& cluster() { return cluster_; }

@@ -122,8 +122,21 @@ class Worker final : exec::Heartbeat {
     if (resident->code() != code_) resident->configure(prototype_, *code_);
     resident->start(first_block_of(next_),
                     settings_.shuffle ? std::optional(*settings_.shuffle ^ next_ << 20) : std::nullopt);
-    ++next_;
+    latest_ = resident.get();
+    latest_number_ = next_++;
     return true;
+  }
+
+  // Whether the next block to start is the one after this cluster's, and needs nothing but its index.
+  bool is_followed(const exec::ResidentCluster& resident) const {
+    return goes_in_order_ && next_ < end_ && latest_number_ + 1 == next_ && &resident == latest_ &&
+           resident.code() == code_ && !has_polled_ && !grid_.stop.load(std::memory_order_relaxed);
+  }
+
+  void note_unusual_wait(const exec::ResidentCluster& resident) {
+    if (!settings_.verbose) return;
+    if (const exec::WaitPoint* point = resident.scheduler(*resident.cluster().running).unusual_wait())
+      grid_.choice.note_unusual_wait(*point);
   }
 
   Outcome run_cluster(exec::ResidentCluster& resident) {
@@ -131,10 +144,13 @@ class Worker final : exec::Heartbeat {
     const bool flushes = resident.code()->flushes;
     if (is_flushing_ != flushes) host::set_control_word(host::control_word(flushes));
     is_flushing_ = flushes;
-    const Outcome outcome = resident.run();
-    if (const exec::WaitPoint* point = resident.scheduler(*resident.cluster().running).unusual_wait();
-        point && settings_.verbose)
-      grid_.choice.note_unusual_wait(*point);
+    Outcome outcome = resident.run();
+    note_unusual_wait(resident);
+    while (outcome == Outcome::Finished && is_followed(resident)) {
+      latest_number_ = next_++;
+      outcome = resident.run_following_block();
+      note_unusual_wait(resident);
+    }
     if (outcome == Outcome::Blocked) fail(Failure::Deadlock, "deadlock");
     if (outcome == Outcome::Finished) running_ = nullptr;
     return outcome;
@@ -159,6 +175,7 @@ class Worker final : exec::Heartbeat {
 
   void run_clusters() {
     if (grid_.audience) grid_.audience->attend(prototype_);
+    goes_in_order_ = grid_.launch.cluster.volume() == 1 && !settings_.shuffle && !prototype_.probes;
     const unsigned patience = grid_.launch.grid_workspace ? 0 : kRoundsBeforeAdmitting;
     while (!residents_.empty() || start_cluster()) {
       const bool any_polls = run_residents();
@@ -183,6 +200,8 @@ class Worker final : exec::Heartbeat {
   std::vector<exec::ResidentCluster::Handle> residents_;
   exec::ResidentCluster::Handle spare_;
   exec::ResidentCluster* running_ = nullptr;
+  const exec::ResidentCluster* latest_ = nullptr;  // to have started
+  uint64_t latest_number_ = 0;
   const exec::Code* code_ = nullptr;
   uint64_t next_ = 0;
   uint64_t end_ = 0;
@@ -190,6 +209,7 @@ class Worker final : exec::Heartbeat {
   Clock::time_point batch_start_;
   Clock::time_point accounted_until_;
   unsigned idle_rounds_ = 0;  // of polling, since a cluster last started or ended
+  bool goes_in_order_ = false;
   bool is_exhausted_ = false;
   bool has_polled_ = false;
   bool is_flushing_ = false;
