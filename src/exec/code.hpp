@@ -14,10 +14,12 @@ struct WaitPoint {
   // Frame offsets of the 8-byte values that are kept once for all lanes, and so travel with the lanes that wait.
   std::vector<uint32_t> scalars;
 
-  // Whether Code::run_rounds deals with this wait itself, when a whole warp comes to it.
+  // Whether a whole warp that comes to it just stands there until the next of Code::run_rounds's rounds.
   bool suits_rounds() const {
-    return wait.kind == ir::Wait::Kind::Turn || (wait.whole_block && wait.barrier.kind == ir::BarrierKind::Sync);
+    return wait.kind == ir::Wait::Kind::Turn || (wait.whole_block && wait.barrier.kind != ir::BarrierKind::Arrive);
   }
+  // Such a round is the last, since the scheduler must give the answer.
+  bool counts_block() const { return wait.whole_block && wait.barrier.kind == ir::BarrierKind::Count; }
 };
 
 // A kernel as one engine runs it.
@@ -31,12 +33,16 @@ class Code {
   // The fast path, for code that `has_rounds`. Each round takes every warp from its Warp::point to the next barrier of
   // the whole block, with no scheduler. Returns when all have exited, or after a round in which lanes were parked.
   virtual void run_rounds(Block&) const {}
+  // For code that `has_rows`: runs `count` whole blocks along x, from the one at Block::index, and leaves that at the
+  // last.
+  virtual void run_row(Block&, uint32_t /*count*/) const {}
 
   std::vector<WaitPoint> points{WaitPoint{}};
   uint32_t frame_bytes = 0;
   uint32_t scratch_bytes = 0;
   bool flushes = false;  // it expects the processor to flush subnormals
   bool has_rounds = false;
+  bool has_rows = false;
   bool places_accesses = true;  // if not, Block::site may be that of an earlier access than the one that faults
 };
 

@@ -28,6 +28,8 @@ class ResidentCluster {
   Scheduler::Outcome run();
   // As start() and run(), for the block after a lone one that has ended. Most blocks are run this way.
   Scheduler::Outcome run_following_block();
+  // The same for as many of the next `most` blocks as suit code that `has_rows`. Says how many ran.
+  uint32_t run_following_row(uint64_t most);
 
   const Code* code() const { return code_; }
   Cluster& cluster() { return cluster_; }
@@ -37,6 +39,7 @@ class ResidentCluster {
  private:
   explicit ResidentCluster(unsigned block_count);
 
+  Block& start_following_block();
   Scheduler::Outcome run_blocks();
   bool unblock();
 

@@ -111,9 +111,23 @@ bool Scheduler::release_to_rounds() {
   return true;
 }
 
+// If all live warps stand whole at a barrier that counts, opens it with no need to park them.
+bool Scheduler::answer_standing_warps() {
+  uint32_t votes = 0;
+  for (const Warp& warp : warps()) {
+    if (!warp.live) continue;
+    if (warp.point == kNoPoint || !code_->points[warp.point].counts_block()) return false;
+    votes += count_votes(warp.mailbox[2].b32, warp.live);
+  }
+  for (Warp& warp : warps()) give_answer(warp.answer.b32, warp.live, votes);
+  return true;
+}
+
 void Scheduler::run_rounds() {
-  block_->needs_scheduler = false;
-  code_->run_rounds(*block_);
+  do {
+    block_->needs_scheduler = false;
+    code_->run_rounds(*block_);
+  } while (block_->needs_scheduler && answer_standing_warps());
   if (!block_->needs_scheduler) {
     live_warps_ = 0;
     return;

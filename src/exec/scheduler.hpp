@@ -78,6 +78,7 @@ class Scheduler {
   };
 
   bool release_to_rounds();
+  bool answer_standing_warps();
   void run_rounds();
   bool run_round();
   bool run_warp(Warp& warp);

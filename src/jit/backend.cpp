@@ -29,9 +29,14 @@ void start_llvm() {
   // By default LLVM aborts the process.
   llvm::install_bad_alloc_error_handler([](void*, const char*, bool) { throw std::bad_alloc(); });
   llvm::install_fatal_error_handler([](void*, const char* why, bool) { fail(Failure::Internal, "LLVM: {}", why); });
-  const char* const options[] = {"softwarp", "-enable-misched=false", "-pre-RA-sched=source", "-disable-lsr",
-                                 "-disable-cgp"};
-  llvm::cl::ParseCommandLineOptions(std::size(options), options);
+  const char* const options[] = {"softwarp",
+                                 "-enable-misched=false",
+                                 "-pre-RA-sched=source",
+                                 "-disable-lsr",
+                                 "-disable-cgp",
+                                 "-disable-machine-sink",
+                                 "-disable-hoisting-to-hotter-blocks=all"};
+  llvm::cl::ParseCommandLineOptions(std::size(options), options, "", nullptr, "LLVMX");
 }
 
 Target find_target(Output output) {

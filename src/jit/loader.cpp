@@ -2,6 +2,7 @@
 #include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
 #include <llvm/Object/ObjectFile.h>
 
+#include <algorithm>
 #include <atomic>
 
 #include "jit/backend.hpp"
@@ -58,14 +59,16 @@ class CompiledCode final : public exec::Code {
     points = std::move(manifest.points);
     frame_bytes = manifest.frame_bytes;
     flushes = manifest.flushes;
+    row_warps_ = manifest.row_warps;
     has_rounds = true;
+    has_rows = row_warps_ != 0;
     places_accesses = false;
   }
 
   void run(exec::Warp& warp, exec::Mask lanes, uint32_t point) const override {
     warp.point = point;
     warp.block->needs_scheduler = true;
-    entry_(warp.block->warps, warp.index, warp.index + 1, lanes, imports_.data());
+    entry_(warp.block->warps, warp.index, warp.index + 1, lanes, imports_.data(), 1);
     // Code that never suspends spares itself these stores.
     if (points.size() > 1) return;
     warp.point = exec::kNoPoint;
@@ -73,7 +76,16 @@ class CompiledCode final : public exec::Code {
   }
 
   void run_rounds(exec::Block& block) const override {
-    entry_(block.warps, 0, block.warp_count, exec::kAllLanes, imports_.data());
+    entry_(block.warps, 0, block.warp_count, exec::kAllLanes, imports_.data(), 1);
+  }
+
+  void run_row(exec::Block& block, uint32_t count) const override {
+    const uint32_t first_block = block.index.x;
+    for (uint32_t first = 0; first < block.warp_count; first += row_warps_) {
+      block.index.x = first_block;
+      entry_(block.warps, first, std::min(first + row_warps_, block.warp_count), exec::kAllLanes, imports_.data(),
+             count);
+    }
   }
 
  private:
@@ -89,6 +101,7 @@ class CompiledCode final : public exec::Code {
 
   std::unique_ptr<orc::JITDylib, Unload> library_;
   Entry entry_ = nullptr;
+  uint32_t row_warps_ = 0;
   std::vector<const void*> imports_;
 };
 

@@ -82,7 +82,7 @@ std::vector<const void*> import_table(std::span<const Callee> callees) {
 }
 
 std::vector<uint64_t> Manifest::to_words() const {
-  std::vector<uint64_t> words{frame_bytes, flushes, callees.size(), points.size()};
+  std::vector<uint64_t> words{frame_bytes, flushes, row_warps, callees.size(), points.size()};
   for (const Callee callee : callees) words.insert(words.end(), {callee.kind, callee.key});
   for (const exec::WaitPoint& point : points) {
     words.insert(words.end(), {ir::Attribute(point.wait).bits(), point.site, point.scalars.size()});
@@ -95,6 +95,7 @@ Manifest Manifest::from_words(const uint64_t* words) {
   Manifest manifest;
   manifest.frame_bytes = *words++;
   manifest.flushes = *words++;
+  manifest.row_warps = *words++;
   manifest.callees.resize(*words++);
   manifest.points.resize(*words++);
   for (Callee& callee : manifest.callees) callee = {Callee::Kind(*words++), *words++};

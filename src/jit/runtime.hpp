@@ -30,8 +30,10 @@ struct Callee {
   auto operator<=>(const Callee&) const = default;
 };
 
-// Runs rounds of a range of a block's warps, each from its Warp::point, and with those of `lanes` that are live.
-using Entry = void (*)(exec::Warp* warps, uint32_t first, uint32_t end, exec::Mask lanes, const void* const* imports);
+// Runs rounds of a range of a block's warps, each from its Warp::point, and with those of `lanes` that are live. Code
+// that never suspends does so for `blocks` blocks along x.
+using Entry = void (*)(exec::Warp* warps, uint32_t first, uint32_t end, exec::Mask lanes, const void* const* imports,
+                       uint32_t blocks);
 
 constexpr const char* kEntrySymbol = "kernel";
 constexpr const char* kManifestSymbol = "manifest";
@@ -42,6 +44,7 @@ struct Manifest {
   std::vector<Callee> callees;
   uint32_t frame_bytes = 0;
   bool flushes = false;
+  uint32_t row_warps = 0;  // as in the Plan
 
   std::vector<uint64_t> to_words() const;
   static Manifest from_words(const uint64_t* words);

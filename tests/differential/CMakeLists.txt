@@ -18,3 +18,4 @@ differential_test(barriers run.py --engines interp jit --tiles --seed 981 --coun
 differential_test(recorded run.py --engines interp --count 400 --compare ${CMAKE_CURRENT_SOURCE_DIR}/h200.json)
 differential_test(contraction contraction.py)
 differential_test(flushing flushing.py)
+differential_test(quotients quotients.py --count 60)

@@ -1,12 +1,10 @@
 #!/usr/bin/env python3
 """Random kernels whose .ftz arithmetic meets constants, and choices among them, that a compiler may fold unflushed."""
 
-import argparse
-import multiprocessing
 import random
 import sys
 
-from run import ENGINES, Runner, disagreements, results_of
+from run import try_generator
 from writer import ARGUMENTS, Kernel
 
 THREADS, STATEMENTS = 32, 40  # In one warp, a choice by thread is settled for whole vectors.
@@ -75,27 +73,5 @@ def generate(seed):
     return Kernel(seed, 1, (THREADS, 1, 1), [start, *lines, "}"], 4 * THREADS * STATEMENTS)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--driver", default="libcuda.so.1", help="the library under test")
-    parser.add_argument("--seed", type=int, default=0, help="of the first kernel")
-    parser.add_argument("--count", type=int, default=30)
-    options = parser.parse_args()
-    multiprocessing.set_start_method("fork")
-    runners = {name: Runner(options.driver, ENGINES[name]) for name in ("interp", "jit", "baseline")}
-    failures = 0
-    try:
-        for seed in range(options.seed, options.seed + options.count):
-            faults = dict(disagreements(results_of(runners, generate(seed))))
-            failures += bool(faults)
-            for name, how in faults.items():
-                print(f"FAIL seed {seed}, {name}: {how}")
-    finally:
-        for runner in runners.values():
-            runner.stop()
-    print(f"{options.count - failures} kernels agreed, {failures} did not")
-    return int(failures > 0)
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(try_generator(generate, __doc__))

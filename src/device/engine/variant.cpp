@@ -28,7 +28,7 @@ const char* why_unusual(const exec::WaitPoint& point) {
     case Kind::Turn:
     case Kind::Block: break;
   }
-  return point.wait.whole_block ? "a barrier counts or only arrives"
+  return point.wait.whole_block ? "threads only arrive at a barrier"
                                 : "a barrier is numbered or has a count of threads";
 }
 

@@ -147,6 +147,11 @@ class Worker final : exec::Heartbeat {
     Outcome outcome = resident.run();
     note_unusual_wait(resident);
     while (outcome == Outcome::Finished && is_followed(resident)) {
+      if (resident.code()->has_rows) {
+        next_ += resident.run_following_row(end_ - next_);
+        latest_number_ = next_ - 1;
+        continue;
+      }
       latest_number_ = next_++;
       outcome = resident.run_following_block();
       note_unusual_wait(resident);

@@ -1,7 +1,5 @@
 #include "jit/emit/access.hpp"
 
-#include <algorithm>
-
 namespace softwarp::jit {
 
 using llvm::Value;
@@ -77,33 +75,7 @@ Value* AccessPart::none_wraps() const {
   return e.CreateIsNull(any);
 }
 
-// A base is exact for the first lane of its group, so a lane is off by as much as it has wrapped more than that one.
-void AccessPart::allow_for_wrapping() {
-  const auto leader = [&](unsigned lane) {
-    return unsigned(std::ranges::find(layout.group, group(lane)) - layout.group.begin());
-  };
-  const auto own = [&](unsigned lane) { return first_lane_ + lane; };
-  llvm::Constant* zero = llvm::Constant::getNullValue(e.vector(e.getInt64Ty()));
-  correction_ = zero;
-  for (size_t i = 0; i < wrapped_lanes_.size(); ++i) {
-    const ir::Layout::Index& index = layout.narrow_indexes[i];
-    const auto excess = [&](llvm::function_ref<unsigned(unsigned)> judged) {
-      Value* bits = e.constants(e.getInt32Ty(), [&](unsigned lane) { return 1U << judged(lane); });
-      Value* amounts = e.constants(e.getInt64Ty(), [&](unsigned lane) {
-        return uint64_t(index.distance[judged(lane)] < 0 ? -index.scale : index.scale) << 32;
-      });
-      return e.CreateSelect(e.CreateIsNotNull(e.CreateAnd(e.splat(wrapped_lanes_[i]), bits)), amounts, zero);
-    };
-    correction_ = e.CreateAdd(e.CreateSub(excess(leader), excess(own)), correction_);
-  }
-}
-
 Value* AccessPart::pointers(unsigned which) const {
-  Value* laid_out = uncorrected_pointers(which);
-  return correction_ ? e.CreateGEP(e.getInt8Ty(), laid_out, correction_) : laid_out;
-}
-
-Value* AccessPart::uncorrected_pointers(unsigned which) const {
   const int64_t skip = int64_t{which} * bytes;
   if (index_)
     return e.CreateGEP(llvm::ArrayType::get(e.getInt8Ty(), layout.index_scale), pointer(0, offset(0) + skip), index_);

@@ -22,6 +22,7 @@ class AccessPart {
   int64_t offset(unsigned lane) const { return layout.offset[first_lane_ + lane]; }
   llvm::Value* pointer(unsigned group, int64_t offset) const { return e.at(bases_[group], offset); }
   llvm::Value* index() const { return index_; }
+  llvm::Value* first_lane() const { return e.first_lane_of(first_lane_ / e.lanes); }
   unsigned register_bytes() const { return 4 * e.lanes; }
 
   // Whether each lane's address is `step` bytes past the one before, as far as is known now.
@@ -38,8 +39,6 @@ class AccessPart {
 
   // Whether the layout holds, as it does unless a 32-bit index wraps around within the warp.
   llvm::Value* none_wraps() const;
-  // From now on, pointers() is right even if one does.
-  void allow_for_wrapping();
 
   // Each lane's own, for its element number `which`.
   llvm::Value* pointers(unsigned which = 0) const;
@@ -63,15 +62,16 @@ class AccessPart {
   void fence_after() const;
 
  private:
-  llvm::Value* uncorrected_pointers(unsigned which) const;
-
   unsigned first_lane_;
   Values bases_;
   Values wrapped_lanes_;
-  llvm::Value* correction_ = nullptr;
   llvm::Value* index_ = nullptr;
   bool is_in_own_row_ = false;
   bool walks_ = false;
 };
+
+// For when none_wraps does not hold: a loop over some lanes, with each one's true address. It takes scratch(0).
+using VisitLane = llvm::function_ref<void(llvm::Value* lane, llvm::Value* pointer)>;
+void visit_wrapped_lanes(Emitter& e, const ir::Inst& inst, llvm::Value* lanes, VisitLane visit);
 
 }  // namespace softwarp::jit

@@ -60,13 +60,22 @@ Value* CodeBuilder::stash(unsigned number) {
   return room;
 }
 
+Value* CodeBuilder::constant_array(llvm::ArrayRef<uint64_t> entries) {
+  llvm::Constant* array = llvm::ConstantDataArray::get(getContext(), entries);
+  llvm::GlobalVariable*& global = arrays_[array];
+  if (!global)
+    global = new llvm::GlobalVariable(module, array->getType(), true, llvm::GlobalValue::PrivateLinkage, array);
+  return global;
+}
+
 Values CodeBuilder::either(Value* condition, Odds odds, llvm::function_ref<Values()> yes,
                            llvm::function_ref<Values()> no) {
   if (const auto* settled = llvm::dyn_cast<llvm::ConstantInt>(condition)) return settled->isOne() ? yes() : no();
   llvm::BasicBlock* arms[] = {new_block(), new_block()};
   llvm::BasicBlock* after = new_block();
+  const uint32_t weight = odds == Odds::Sure ? 100'000 : 100;
   CreateCondBr(condition, arms[0], arms[1],
-               odds == Odds::Likely ? llvm::MDBuilder(getContext()).createBranchWeights(100, 1) : nullptr);
+               odds == Odds::Even ? nullptr : llvm::MDBuilder(getContext()).createBranchWeights(weight, 1));
   Values results[2];
   for (const size_t side : {0, 1}) {
     SetInsertPoint(arms[side]);
@@ -92,6 +101,22 @@ void CodeBuilder::branch(Value* condition, Odds odds, llvm::function_ref<void()>
     };
   };
   either(condition, odds, with_no_values(yes), with_no_values(no));
+}
+
+void CodeBuilder::for_each_lane(Value* bits, llvm::function_ref<void(Value*)> visit) {
+  bits = CreateZExt(bits, getInt64Ty());
+  llvm::BasicBlock* before = GetInsertBlock();
+  llvm::BasicBlock* loop = new_block();
+  llvm::BasicBlock* after = new_block();
+  CreateCondBr(CreateIsNotNull(bits), loop, after);
+  SetInsertPoint(loop);
+  llvm::PHINode* left = CreatePHI(getInt64Ty(), 2);
+  visit(CreateBinaryIntrinsic(llvm::Intrinsic::cttz, left, getTrue()));
+  Value* rest = CreateAnd(left, CreateSub(left, getInt64(1)));
+  left->addIncoming(bits, before);
+  left->addIncoming(rest, GetInsertBlock());
+  CreateCondBr(CreateIsNotNull(rest), loop, after);
+  SetInsertPoint(after);
 }
 
 }  // namespace softwarp::jit

@@ -37,17 +37,21 @@ class CodeBuilder : public llvm::IRBuilder<> {
   // Room for exec::Lanes number `index`, for passing values to a function or from one lane to another.
   llvm::Value* scratch(unsigned index) { return at(scratch_, int64_t(index * sizeof(exec::Lanes))); }
   llvm::Value* stash(unsigned number);
+  llvm::Value* constant_array(llvm::ArrayRef<uint64_t> entries);
   llvm::Value* zeros() const { return zeros_; }
 
   // Control.
   llvm::BasicBlock* new_block() { return llvm::BasicBlock::Create(getContext(), "", kernel); }
-  enum class Odds : uint8_t { Even, Likely };
+  enum class Odds : uint8_t { Even, Likely, Sure };
   Values either(llvm::Value* condition, Odds odds, llvm::function_ref<Values()> yes, llvm::function_ref<Values()> no);
   void branch(llvm::Value* condition, Odds odds, llvm::function_ref<void()> yes, llvm::function_ref<void()> no);
+  // A loop over the numbers, 64 bits wide, of the lanes in a mask.
+  void for_each_lane(llvm::Value* bits, llvm::function_ref<void(llvm::Value*)> visit);
 
  private:
   llvm::Value* scratch_ = nullptr;
   llvm::DenseMap<unsigned, llvm::AllocaInst*> stashes_;
+  llvm::DenseMap<llvm::Constant*, llvm::GlobalVariable*> arrays_;
   llvm::Value* zeros_ = nullptr;
 };
 

@@ -36,7 +36,7 @@ class KernelWriter {
   static constexpr size_t kMaxWaitsInRegisters = 32;
   static constexpr size_t kMaxBlocksForHoisting = 100;
 
-  enum Argument : uint8_t { kWarps, kFirstWarp, kEndWarp, kLanes, kImports };  // of an Entry
+  enum Argument : uint8_t { kWarps, kFirstWarp, kEndWarp, kLanes, kImports, kBlocks };  // of an Entry
 
   struct Place {
     BasicBlock* start = nullptr;
@@ -50,7 +50,7 @@ class KernelWriter {
   void start_function() {
     llvm::Type* pointer = e_.getPtrTy();
     llvm::Type* word = e_.getInt32Ty();
-    auto* type = llvm::FunctionType::get(e_.getVoidTy(), {pointer, word, word, word, pointer}, false);
+    auto* type = llvm::FunctionType::get(e_.getVoidTy(), {pointer, word, word, word, pointer, word}, false);
     e_.start_kernel(llvm::Function::Create(type, llvm::GlobalValue::ExternalLinkage, kEntrySymbol, e_.module));
     e_.kernel->setDoesNotThrow();
     e_.kernel->addFnAttr("prefer-vector-width", "512");
@@ -133,6 +133,8 @@ class KernelWriter {
     e_.CreateStore(e_.kernel->getArg(kFirstWarp), next_warp);
     e_.CreateStore(no_point, limit);
     e_.CreateStore(e_.getFalse(), any_waits_);
+    Value* blocks_left = e_.new_cell(word);
+    e_.CreateStore(e_.kernel->getArg(kBlocks), blocks_left);
     if (blocks_.size() > kMaxBlocksForHoisting) {
       // LLVM would hoist every constant out of these loops, and then take quadratic time to allocate them. With a
       // second way in, it sees no loops here.
@@ -169,11 +171,25 @@ class KernelWriter {
     e_.CreateCondBr(e_.CreateICmpULT(e_.read(word, next_warp), e_.kernel->getArg(kEndWarp)), visit, after_round);
 
     e_.SetInsertPoint(after_round);
-    Value* is_free = e_.CreateIsNull(e_.read(e_.getInt8Ty(), e_.block, offsetof(exec::Block, needs_scheduler)));
-    e_.CreateCondBr(suspends() ? e_.CreateAnd(e_.read(e_.getInt1Ty(), any_waits_), is_free) : e_.getFalse(), round,
-                    end);
+    if (suspends()) {
+      Value* is_free = e_.CreateIsNull(e_.read(e_.getInt8Ty(), e_.block, offsetof(exec::Block, needs_scheduler)));
+      e_.CreateCondBr(e_.CreateAnd(e_.read(e_.getInt1Ty(), any_waits_), is_free), round, end);
+    } else {
+      step_along_row(blocks_left, round, end);
+    }
     e_.SetInsertPoint(end);
     e_.CreateRetVoid();
+  }
+
+  void step_along_row(Value* blocks_left, BasicBlock* round, BasicBlock* end) {
+    Value* left = e_.CreateSub(e_.read(e_.getInt32Ty(), blocks_left), e_.getInt32(1));
+    e_.CreateStore(left, blocks_left);
+    BasicBlock* step = e_.new_block();
+    e_.CreateCondBr(e_.CreateIsNotNull(left), step, end);
+    e_.SetInsertPoint(step);
+    Value* x = e_.at(e_.block, offsetof(exec::Block, index));
+    e_.CreateStore(e_.CreateAdd(e_.read(e_.getInt32Ty(), x), e_.getInt32(1)), x, true);
+    e_.CreateBr(round);
   }
 
   Value* starting_lanes() {
@@ -223,10 +239,20 @@ class KernelWriter {
     write_terminator(id);
   }
 
+  bool may_wrap(const ir::Inst& inst) const {
+    return inst.op == Op::LoadLanes && !e_.function.layouts[inst.attribute.bits()].narrow_indexes.empty();
+  }
+
   void write_turns(const std::vector<Turn>& turns) {
     mma_calls_.start_block(turns);
     for (size_t at = 0; at < turns.size(); ++at) {
       const auto [inst, part] = turns[at];
+      if (part != Turn::kEachPart && may_wrap(*inst)) {
+        unsigned end = part + 1;
+        for (; at + 1 < turns.size() && turns[at + 1].inst == inst && turns[at + 1].part == end; ++at) ++end;
+        emit_load(e_, *inst, part, end);
+        continue;
+      }
       if (part != Turn::kEachPart) {
         mma_calls_.takes(*inst) ? mma_calls_.write(*inst, at) : write_inst(*inst, part);
         continue;
@@ -240,7 +266,7 @@ class KernelWriter {
   void write_inst(const ir::Inst& inst, unsigned part) {
     if (inst.op == Op::StoreLanes) return emit_store(e_, inst);
     if (!plan_.is_inlined(inst)) return emit_warp_wide(e_, inst);
-    if (inst.op == Op::LoadLanes) return emit_load(e_, inst, part);
+    if (inst.op == Op::LoadLanes) return emit_load(e_, inst, part, part + 1);
     if (inst.op == Op::Permute) return emit_permute(e_, inst, part);
     return inst.op == Op::Mma ? emit_mma(e_, inst, part) : emit_lanewise(e_, inst, part);
   }
@@ -308,6 +334,8 @@ class KernelWriter {
     const auto stand = [&] {
       e_.CreateStore(e_.getInt32(point), warp_point());
       e_.CreateStore(e_.getTrue(), any_waits_);
+      if (plan_.points[point].counts_block())
+        e_.CreateStore(e_.getInt8(1), e_.at(e_.block, offsetof(exec::Block, needs_scheduler)));
       if (point < turn_limit_) e_.CreateStore(e_.getInt32(turn_limit_), next_limit_);
     };
     const auto park = [&] { e_.call(Import::Park, {e_.warp, e_.mask(), e_.getInt32(point)}); };
@@ -372,7 +400,7 @@ class KernelWriter {
 void emit_kernel(const Plan& plan, const InstructionSet& instruction_set, llvm::Module& module) {
   Emitter e(plan, instruction_set, module);
   KernelWriter(e).run();
-  const Manifest manifest{plan.points, e.callees, plan.frame_bytes, plan.flushes};
+  const Manifest manifest{plan.points, e.callees, plan.frame_bytes, plan.flushes, plan.row_warps};
   const std::vector<uint64_t> words = manifest.to_words();
   llvm::Constant* array = llvm::ConstantDataArray::get(module.getContext(), llvm::ArrayRef<uint64_t>(words));
   auto* global = llvm::cast<llvm::GlobalVariable>(module.getOrInsertGlobal(kManifestSymbol, array->getType()));

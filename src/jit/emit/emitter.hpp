@@ -71,6 +71,8 @@ class Emitter : public CodeBuilder {
   void loop_over_parts(std::span<const Turn> body, llvm::function_ref<void(const ir::Inst&)> write);
   // In such a loop, moves a pointer on by `step` bytes in each round.
   llvm::Value* in_this_round(llvm::Value* pointer, int64_t step);
+  // The number of a part's first lane, 64 bits wide.
+  llvm::Value* first_lane_of(unsigned part) { return CreateMul(round_ ? round_ : getInt64(part), getInt64(lanes)); }
 
  private:
   // With AVX-512, for the running lanes alone: LLVM 19 never finishes an `or` or `xor` of two masks cast from integers.
@@ -115,7 +117,7 @@ class Emitter : public CodeBuilder {
 void emit_kernel(const Plan& plan, const InstructionSet& instruction_set, llvm::Module& module);
 
 void emit_lanewise(Emitter& e, const ir::Inst& inst, unsigned part);
-void emit_load(Emitter& e, const ir::Inst& inst, unsigned part);
+void emit_load(Emitter& e, const ir::Inst& inst, unsigned first_part, unsigned end_part);
 void emit_store(Emitter& e, const ir::Inst& inst);
 void emit_permute(Emitter& e, const ir::Inst& inst, unsigned part);
 void emit_mma(Emitter& e, const ir::Inst& inst, unsigned part);

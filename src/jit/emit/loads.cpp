@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 #include <numeric>
+#include <ranges>
+#include <span>
 
 #include "jit/emit/access.hpp"
 
@@ -23,15 +25,20 @@ class Loader : AccessPart {
  public:
   using AccessPart::AccessPart;
 
-  Values run() {
-    fence_before();
-    prefetch();
-    const auto as_planned = [&] { return index() ? load_indexed() : load_laid_out(); };
-    Values loaded = e.either(none_wraps(), Odds::Likely, as_planned, [&] {
-      allow_for_wrapping();
-      return gather();
-    });
-    fence_after();
+  // The parts share one test for wrapping, since each test ends a basic block. Gives each part's elements in turn.
+  static Values run(std::span<Loader> parts, const ir::Inst& inst) {
+    const auto as_planned = [&] {
+      Values loaded;
+      for (Loader& part : parts) {
+        part.prefetch();
+        loaded.append(part.index() ? part.load_indexed() : part.load_laid_out());
+      }
+      return loaded;
+    };
+    parts[0].fence_before();
+    Values loaded =
+        parts[0].e.either(parts[0].none_wraps(), Odds::Sure, as_planned, [&] { return load_wrapped(parts, inst); });
+    parts[0].fence_after();
     return loaded;
   }
 
@@ -43,6 +50,29 @@ class Loader : AccessPart {
 
  private:
   Value* none() const { return llvm::Constant::getNullValue(e.vector(element)); }
+
+  static Values load_wrapped(std::span<Loader> parts, const ir::Inst& inst) {
+    const Loader& first = parts[0];
+    Emitter& e = first.e;
+    Value* lanes = e.getInt64(0);
+    for (const Loader& part : parts)
+      lanes = e.CreateOr(e.CreateShl(e.CreateZExt(e.to_bits(part.active), e.getInt64Ty()), part.first_lane()), lanes);
+    const auto place = [&](unsigned which, Value* lane) {
+      return e.CreateGEP(first.element, e.scratch(1 + which), lane);
+    };
+    visit_wrapped_lanes(e, inst, lanes, [&](Value* lane, Value* from) {
+      for (unsigned i = 0; i < first.count; ++i)
+        e.CreateStore(e.read(first.element, from, int64_t{i} * first.bytes), place(i, lane));
+    });
+    Values loaded;
+    for (const Loader& part : parts) {
+      for (unsigned i = 0; i < first.count; ++i) {
+        Value* elements = e.read(e.vector(first.element), place(i, part.first_lane()));
+        loaded.push_back(Emitter::is_true(part.active) ? elements : e.CreateSelect(part.active, elements, part.none()));
+      }
+    }
+    return loaded;
+  }
 
   Values load_laid_out() {
     if (has_stride(0)) {
@@ -217,17 +247,33 @@ void load_uniform(Emitter& e, const ir::Inst& inst) {
 
 }  // namespace
 
-void emit_load(Emitter& e, const ir::Inst& inst, unsigned part) {
+void emit_load(Emitter& e, const ir::Inst& inst, unsigned first_part, unsigned end_part) {
   if (e.plan.is_uniform[inst.result()]) return load_uniform(e, inst);
-  Loader loader(e, inst, part);
-  for (unsigned other = 0; other < e.parts; ++other) {
-    if (!e.has_made(inst.result(), other) || !loader.is_copy_of(other, inst.args[0])) continue;
-    for (unsigned i = 0; i < inst.result_count; ++i) e.define(inst.result(i), part, e.part(inst.result(i), other));
-    return;
+  std::vector<Loader> loaders;
+  std::vector<unsigned> loaded_parts;
+  std::vector<std::pair<unsigned, unsigned>> copies;
+  for (unsigned part = first_part; part < end_part; ++part) {
+    Loader loader(e, inst, part);
+    const auto is_original = [&](unsigned other) {
+      const bool is_made = e.has_made(inst.result(), other) || std::ranges::count(loaded_parts, other);
+      return is_made && loader.is_copy_of(other, inst.args[0]);
+    };
+    const auto all = std::views::iota(0U, e.parts);
+    if (const auto original = std::ranges::find_if(all, is_original); original != all.end()) {
+      copies.emplace_back(part, *original);
+    } else {
+      loaders.push_back(std::move(loader));
+      loaded_parts.push_back(part);
+    }
   }
-  const Values loaded = loader.run();
-  for (unsigned i = 0; i < inst.result_count; ++i) {
-    e.define(inst.result(i), part, e.CreateZExt(loaded[i], e.vector(e.integer(e.function.type(inst.result(i))))));
+  const Values loaded = loaders.empty() ? Values() : Loader::run(loaders, inst);
+  for (size_t at = 0; at < loaded.size(); ++at) {
+    const ir::Value result = inst.result(at % inst.result_count);
+    e.define(result, loaded_parts[at / inst.result_count],
+             e.CreateZExt(loaded[at], e.vector(e.integer(e.function.type(result)))));
+  }
+  for (const auto& [part, original] : copies) {
+    for (unsigned i = 0; i < inst.result_count; ++i) e.define(inst.result(i), part, e.part(inst.result(i), original));
   }
 }
 

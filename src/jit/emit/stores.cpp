@@ -73,10 +73,11 @@ class Storer : AccessPart {
 
   using AccessPart::none_wraps;
 
-  static void run_wrapped(std::span<Storer> parts, Value* lanes) {
-    for (Storer& part : parts) part.allow_for_wrapping();
+  static void run_wrapped(std::span<Storer> parts, const ir::Inst& inst, Value* lanes) {
+    Emitter& e = parts[0].e;
     parts[0].fence_before();
-    store_in_turn(parts, lanes);
+    for (int64_t p = 0; p < std::ssize(parts); ++p) parts[p].spill_values(p * e.lanes);
+    visit_wrapped_lanes(e, inst, lanes, [&](Value* lane, Value* target) { parts[0].store_lane(lane, target); });
     parts[0].fence_after();
   }
 
@@ -179,26 +180,13 @@ class Storer : AccessPart {
 
   static void store_in_turn(std::span<Storer> parts, Value* lanes) {
     Emitter& e = parts[0].e;
-    Value* bits = e.CreateZExt(lanes, e.getInt64Ty());
-    llvm::BasicBlock* start = e.new_block();
-    llvm::BasicBlock* loop = e.new_block();
-    llvm::BasicBlock* after = e.new_block();
-    e.CreateCondBr(e.CreateIsNotNull(bits), start, after);
-    e.SetInsertPoint(start);
     for (int64_t p = 0; p < std::ssize(parts); ++p) {
       e.CreateAlignedStore(parts[p].pointers(), e.at(e.scratch(0), 8 * p * e.lanes), Align(64));
       parts[p].spill_values(p * e.lanes);
     }
-    e.CreateBr(loop);
-    e.SetInsertPoint(loop);
-    llvm::PHINode* left = e.CreatePHI(e.getInt64Ty(), 2);
-    Value* lane = e.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, left, e.getTrue());
-    parts[0].store_lane(lane, e.read(e.getPtrTy(), e.CreateGEP(e.getPtrTy(), e.scratch(0), lane)));
-    Value* rest = e.CreateAnd(left, e.CreateSub(left, e.getInt64(1)));
-    left->addIncoming(bits, start);
-    left->addIncoming(rest, loop);
-    e.CreateCondBr(e.CreateIsNotNull(rest), loop, after);
-    e.SetInsertPoint(after);
+    e.for_each_lane(lanes, [&](Value* lane) {
+      parts[0].store_lane(lane, e.read(e.getPtrTy(), e.CreateGEP(e.getPtrTy(), e.scratch(0), lane)));
+    });
   }
 
   static Values packed(std::span<Storer> parts) {
@@ -296,8 +284,8 @@ void emit_store(Emitter& e, const ir::Inst& inst) {
   for (unsigned part = 0; part < e.parts; ++part) parts.emplace_back(e, inst, part);
   Value* lanes = e.active_bits(inst.args[0]);
   e.branch(
-      parts[0].none_wraps(), Odds::Likely, [&] { store_as_planned(parts, lanes); },
-      [&] { Storer::run_wrapped(parts, lanes); });
+      parts[0].none_wraps(), Odds::Sure, [&] { store_as_planned(parts, lanes); },
+      [&] { Storer::run_wrapped(parts, inst, lanes); });
 }
 
 }  // namespace softwarp::jit

@@ -152,7 +152,7 @@ void find_wrapped(Emitter& e, const ir::Inst& inst) {
   Value* none_wraps =
       e.CreateICmpULE(e.CreateAdd(index, e.getInt32(uint32_t(least))), e.getInt32(UINT32_MAX - uint32_t(most - least)));
   e.define(inst.result(), 0,
-           e.either(none_wraps, Emitter::Odds::Likely, [&] { return Values{e.getInt32(0)}; }, test_each_lane)[0]);
+           e.either(none_wraps, Emitter::Odds::Sure, [&] { return Values{e.getInt32(0)}; }, test_each_lane)[0]);
 }
 
 }  // namespace

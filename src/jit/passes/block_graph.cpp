@@ -15,7 +15,6 @@ bool BlockGraph::can_wait(const Inst& inst) const {
 std::optional<int64_t> BlockGraph::step_between_parts(const Inst& load) const {
   const Layout& layout = plan.function.layouts[load.attribute.bits()];
   const unsigned lanes = plan.machine.lanes;
-  if (!layout.narrow_indexes.empty()) return std::nullopt;
   const int64_t step = layout.offset[lanes] - layout.offset[0];
   for (unsigned lane = lanes; lane < kWarpSize; ++lane) {
     if (layout.group[lane] != layout.group[lane - lanes] || layout.offset[lane] != layout.offset[lane - lanes] + step)

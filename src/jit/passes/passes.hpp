@@ -68,6 +68,10 @@ void count_rounds(ir::Function& function, const Analysis& analysis);
 // In a short kernel, warps that get past its first exit whole go on in a copy of the rest.
 void shortcut_branches(ir::Function& function, const Analysis& analysis);
 
+// After a division of the thread's index, which most warps' lanes all get one quotient from, gives those warps a copy
+// of the code in which it is uniform.
+void speculate_quotients(ir::Function& function, const Specialization& specialization);
+
 // Computes uniform values once for the warp, and gives each access a Layout, from as few scalars as its shape allows.
 // Returns the parameters that are scalars now.
 std::vector<ir::Value> scalarize(ir::Function& function, const Analysis& analysis);

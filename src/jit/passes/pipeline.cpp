@@ -80,6 +80,10 @@ constexpr Pass<Pipeline> kPasses[] = {
      [](Pipeline& p) {
        if (p.may_grow()) shortcut_branches(p.kernel(), p.analyze());
      }},
+    {"speculate_quotients", kExpanded | kClosed, kExpanded | kClosed,
+     [](Pipeline& p) {
+       if (p.may_grow() && !getenv("NOSPEC")) speculate_quotients(p.kernel(), p.plan.specialization);
+     }},
     // The blocks stay as they are from here on, and so this analysis's flow holds to the end.
     {"scalarize", kExpanded | kClosed, kExpanded,
      [](Pipeline& p) { p.scalar_params = scalarize(p.kernel(), p.analyze()); }},

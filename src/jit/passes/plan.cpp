@@ -20,7 +20,33 @@ bool gains_by_prefetching(const Function& function, const Block& block) {
          }) <= kMaxAccesses;
 }
 
+// Blocks that neither wait nor leave anything behind need no setting up between them. If they are tiles of a larger
+// array, which each warp crosses once, then running one row of their threads at a time walks memory in its order.
+uint32_t choose_row_warps(const Plan& plan) {
+  constexpr int64_t kMaxSpan = 1024;  // of a warp's bytes, if they lie along a row
+  const exec::Dim3 block = plan.specialization.block;
+  bool walks_rows = std::ranges::all_of(plan.loop_headers, [](BlockId header) { return header == kNoBlock; });
+  for (const Block& each : plan.function.blocks) {
+    for (const Inst& inst : each.insts) {
+      if (inst.op == Op::Suspend || writes_or_polls(inst)) return 0;
+      walks_rows &= inst.op != Op::Atomic;
+    }
+  }
+  for (const Layout& layout : plan.function.layouts) {
+    const auto [least, most] = std::ranges::minmax(layout.offset);
+    if (layout.access.space == Space::Global) walks_rows &= !layout.index_scale && most - least <= kMaxSpan;
+    walks_rows &= layout.access.space != Space::Shared;
+  }
+  return walks_rows ? (block.x + kWarpSize - 1) / kWarpSize : plan.specialization.warps();
+}
+
 }  // namespace
+
+bool writes_or_polls(const Inst& inst) {
+  if (inst.op != Op::Routine) return false;
+  const RoutineEffect does = effect(inst.attribute.as<RoutineUse>().id);
+  return does == RoutineEffect::Writes || does == RoutineEffect::Polls;
+}
 
 bool Plan::is_inlined(const Inst& inst) const {
   if (inst.op == Op::Mma) {
@@ -59,6 +85,7 @@ Plan plan_kernel(Function kernel, const Specialization& specialization, Machine 
     plan.prefetches.push_back(!plan.is_large && gains_by_prefetching(function, function.blocks[id]));
     plan.loop_headers.push_back(loops.header(id));
   }
+  plan.row_warps = choose_row_warps(plan);
   return plan;
 }
 

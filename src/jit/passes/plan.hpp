@@ -32,6 +32,8 @@ struct Plan {
   std::vector<exec::WaitPoint> points{exec::WaitPoint{}};
   std::vector<ir::BlockId> resumptions{ir::BlockId(0)};  // for each point
   uint32_t frame_bytes = 0;
+  // How many of a block's warps go through a row of blocks before the next ones do; 0 if blocks must start one by one.
+  uint32_t row_warps = 0;
   size_t instructions = 0;
   bool flushes = false;
   bool is_large = false;  // so that short code counts for more than the last of its speed
@@ -50,6 +52,9 @@ struct Plan {
   // Whether one machine instruction does this arithmetic in any rounding mode.
   bool embeds_rounding(const ir::Inst& inst) const;
 };
+
+// Whether it calls a routine that does so.
+bool writes_or_polls(const ir::Inst& inst);
 
 Plan plan_kernel(ir::Function kernel, const Specialization& specialization, Machine machine);
 

@@ -50,10 +50,7 @@ class ListScheduler : BlockGraph {
   };
 
   static bool orders_loads(const Inst& inst) {
-    if (inst.op == Op::Routine) {
-      const RoutineEffect does = effect(inst.attribute.as<RoutineUse>().id);
-      return does == RoutineEffect::Writes || does == RoutineEffect::Polls;
-    }
+    if (inst.op == Op::Routine) return writes_or_polls(inst);
     return inst.op != Op::Trap && inst.op != Op::Collect;
   }
 
