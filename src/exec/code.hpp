@@ -32,10 +32,8 @@ class Code {
   virtual void run(Warp& warp, Mask lanes, uint32_t point) const = 0;
   // The fast path, for code that `has_rounds`. Each round takes every warp from its Warp::point to the next barrier of
   // the whole block, with no scheduler. Returns when all have exited, or after a round in which lanes were parked.
+  // Code that `has_rows` goes on with the Block::following ones first, and counts them in Block::index.
   virtual void run_rounds(Block&) const {}
-  // For code that `has_rows`: runs `count` whole blocks along x, from the one at Block::index, and leaves that at the
-  // last.
-  virtual void run_row(Block&, uint32_t /*count*/) const {}
 
   std::vector<WaitPoint> points{WaitPoint{}};
   uint32_t frame_bytes = 0;

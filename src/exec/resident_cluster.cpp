@@ -117,7 +117,9 @@ Outcome ResidentCluster::run() {
   return outcome;
 }
 
-Block& ResidentCluster::start_following_block() {
+Outcome ResidentCluster::run_following_blocks(uint64_t most, uint64_t& started) {
+  // So that what one row of a tile's threads has read is still in the cache for the next.
+  constexpr uint32_t kMaxRowThreads = 4096;
   Block& block = *blocks_[0];
   const Dim3& grid = block.launch->grid;
   if (++block.index.x == grid.x) {
@@ -130,23 +132,13 @@ Block& ResidentCluster::start_following_block() {
   polling_rounds_ = 0;
   cluster_.start(blocks_, std::nullopt);
   residents_[0]->start(std::nullopt);
-  return block;
-}
-
-uint32_t ResidentCluster::run_following_row(uint64_t most) {
-  // So that what one row of threads has read is still in the cache for the next.
-  constexpr uint32_t kMaxRowThreads = 4096;
-  Block& block = start_following_block();
-  const Launch& launch = *block.launch;
-  if (launch.block.volume() > launch.block.x) most = std::min<uint64_t>(most, kMaxRowThreads / launch.block.x);
-  const auto count = uint32_t(std::min<uint64_t>(most, launch.grid.x - block.index.x));
-  code_->run_row(block, count);
-  return count;
-}
-
-Outcome ResidentCluster::run_following_block() {
-  Block& block = start_following_block();
-  if (residents_[0]->scheduler().run() != Outcome::Finished) return run();
+  const Dim3 size = block.launch->block;
+  if (size.volume() > size.x) most = std::min<uint64_t>(most, kMaxRowThreads / size.x);
+  const uint32_t first = block.index.x;
+  if (code_->has_rows) block.following = uint32_t(std::min<uint64_t>(most, grid.x - first)) - 1;
+  const Outcome outcome = residents_[0]->scheduler().run();
+  started += block.index.x - first + 1;
+  if (outcome != Outcome::Finished) return run();
   cluster_.end_block(block);
   if (block.observer) block.observer->block_ended(block);
   return Outcome::Finished;

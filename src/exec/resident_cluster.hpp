@@ -26,10 +26,9 @@ class ResidentCluster {
   void start(Dim3 first_block, std::optional<uint64_t> seed);
   // Gives the blocks turns until all have ended, some poll, or none can run.
   Scheduler::Outcome run();
-  // As start() and run(), for the block after a lone one that has ended. Most blocks are run this way.
-  Scheduler::Outcome run_following_block();
-  // The same for as many of the next `most` blocks as suit code that `has_rows`. Says how many ran.
-  uint32_t run_following_row(uint64_t most);
+  // As start() and run(), for at least one and at `most` so many blocks after a lone one that has ended. Adds their
+  // number to `started`; the outcome is the last one's. Most blocks are run this way.
+  Scheduler::Outcome run_following_blocks(uint64_t most, uint64_t& started);
 
   const Code* code() const { return code_; }
   Cluster& cluster() { return cluster_; }
@@ -39,7 +38,6 @@ class ResidentCluster {
  private:
   explicit ResidentCluster(unsigned block_count);
 
-  Block& start_following_block();
   Scheduler::Outcome run_blocks();
   bool unblock();
 

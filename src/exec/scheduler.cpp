@@ -128,6 +128,7 @@ void Scheduler::run_rounds() {
     block_->needs_scheduler = false;
     code_->run_rounds(*block_);
   } while (block_->needs_scheduler && answer_standing_warps());
+  block_->following = 0;
   if (!block_->needs_scheduler) {
     live_warps_ = 0;
     return;

@@ -50,6 +50,7 @@ struct Block {
   uint32_t phases = 0;           // how many phases of mbarriers have ended
   bool needs_scheduler = false;  // set to make Code::run_rounds return after its current round
   Cluster* cluster = nullptr;    // a block that is launched without one is a cluster of its own
+  uint32_t following = 0;        // how many more blocks along x Code::run_rounds may run in this one's place
   uint32_t rank = 0;             // in its cluster
 };
 

@@ -68,7 +68,7 @@ class CompiledCode final : public exec::Code {
   void run(exec::Warp& warp, exec::Mask lanes, uint32_t point) const override {
     warp.point = point;
     warp.block->needs_scheduler = true;
-    entry_(warp.block->warps, warp.index, warp.index + 1, lanes, imports_.data(), 1);
+    entry_(warp.block->warps, warp.index, warp.index + 1, lanes, imports_.data());
     // Code that never suspends spares itself these stores.
     if (points.size() > 1) return;
     warp.point = exec::kNoPoint;
@@ -76,15 +76,13 @@ class CompiledCode final : public exec::Code {
   }
 
   void run_rounds(exec::Block& block) const override {
-    entry_(block.warps, 0, block.warp_count, exec::kAllLanes, imports_.data(), 1);
-  }
-
-  void run_row(exec::Block& block, uint32_t count) const override {
     const uint32_t first_block = block.index.x;
-    for (uint32_t first = 0; first < block.warp_count; first += row_warps_) {
+    const uint32_t following = block.following;
+    const uint32_t step = following ? row_warps_ : block.warp_count;
+    for (uint32_t first = 0; first < block.warp_count; first += step) {
       block.index.x = first_block;
-      entry_(block.warps, first, std::min(first + row_warps_, block.warp_count), exec::kAllLanes, imports_.data(),
-             count);
+      block.following = following;
+      entry_(block.warps, first, std::min(first + step, block.warp_count), exec::kAllLanes, imports_.data());
     }
   }
 

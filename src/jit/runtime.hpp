@@ -30,10 +30,8 @@ struct Callee {
   auto operator<=>(const Callee&) const = default;
 };
 
-// Runs rounds of a range of a block's warps, each from its Warp::point, and with those of `lanes` that are live. Code
-// that never suspends does so for `blocks` blocks along x.
-using Entry = void (*)(exec::Warp* warps, uint32_t first, uint32_t end, exec::Mask lanes, const void* const* imports,
-                       uint32_t blocks);
+// Runs rounds of a range of a block's warps, each from its Warp::point, and with those of `lanes` that are live.
+using Entry = void (*)(exec::Warp* warps, uint32_t first, uint32_t end, exec::Mask lanes, const void* const* imports);
 
 constexpr const char* kEntrySymbol = "kernel";
 constexpr const char* kManifestSymbol = "manifest";

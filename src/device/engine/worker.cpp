@@ -147,13 +147,8 @@ class Worker final : exec::Heartbeat {
     Outcome outcome = resident.run();
     note_unusual_wait(resident);
     while (outcome == Outcome::Finished && is_followed(resident)) {
-      if (resident.code()->has_rows) {
-        next_ += resident.run_following_row(end_ - next_);
-        latest_number_ = next_ - 1;
-        continue;
-      }
-      latest_number_ = next_++;
-      outcome = resident.run_following_block();
+      outcome = resident.run_following_blocks(end_ - next_, next_);
+      latest_number_ = next_ - 1;
       note_unusual_wait(resident);
     }
     if (outcome == Outcome::Blocked) fail(Failure::Deadlock, "deadlock");

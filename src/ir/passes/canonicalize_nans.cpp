@@ -105,4 +105,26 @@ void canonicalize_nans(Function& function) {
   }
 }
 
+void loosen_permutes(Function& function) {
+  const std::vector<Definition> defined = definitions(function);
+  std::vector<bool> is_seen(function.value_count());
+  for (const Block& block : function.blocks) {
+    for (const Inst& inst : block.insts) {
+      for (size_t i = 0; i < inst.args.size(); ++i) {
+        if (!ignores_payloads(function, inst, i)) is_seen[inst.args[i]] = true;
+      }
+    }
+    for (const Edge& edge : block.edges) {
+      for (const Value arg : edge.args) is_seen[arg] = true;
+    }
+  }
+  for (Block& block : function.blocks) {
+    for (Inst& inst : block.insts) {
+      if (inst.op != Op::Permute || is_seen[inst.result()]) continue;
+      const Inst* maker = defined[inst.args[0]].inst;
+      if (maker && maker->op == Op::FCanonical) inst.args[0] = maker->args[0];
+    }
+  }
+}
+
 }  // namespace softwarp::ir

@@ -57,6 +57,8 @@ void contract(Function& function);
 
 // Adds FCanonical wherever the bits of a NaN that arithmetic made could be seen.
 void canonicalize_nans(Function& function);
+// Undoes that for shuffles which have become a Permute, and whose results only arithmetic reads.
+void loosen_permutes(Function& function);
 
 // A loop whose end may depend on another thread suspends after each round in which no lane left it, and says
 // what it waits for.

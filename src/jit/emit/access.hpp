@@ -21,8 +21,10 @@ class AccessPart {
   unsigned group(unsigned lane) const { return layout.group[first_lane_ + lane]; }
   int64_t offset(unsigned lane) const { return layout.offset[first_lane_ + lane]; }
   llvm::Value* pointer(unsigned group, int64_t offset) const { return e.at(bases_[group], offset); }
+  void move_base(unsigned group, llvm::Value* to) { bases_[group] = to; }
   llvm::Value* index() const { return index_; }
-  llvm::Value* first_lane() const { return e.first_lane_of(first_lane_ / e.lanes); }
+  unsigned number() const { return first_lane_ / e.lanes; }
+  llvm::Value* first_lane() const { return e.first_lane_of(number()); }
   unsigned register_bytes() const { return 4 * e.lanes; }
 
   // Whether each lane's address is `step` bytes past the one before, as far as is known now.
@@ -70,8 +72,8 @@ class AccessPart {
   bool walks_ = false;
 };
 
-// For when none_wraps does not hold: a loop over some lanes, with each one's true address. It takes scratch(0).
+// A loop over some lanes, with each one's true address even if an index wraps. It takes scratch(0).
 using VisitLane = llvm::function_ref<void(llvm::Value* lane, llvm::Value* pointer)>;
-void visit_wrapped_lanes(Emitter& e, const ir::Inst& inst, llvm::Value* lanes, VisitLane visit);
+void visit_single_lanes(Emitter& e, const ir::Inst& inst, llvm::Value* lanes, VisitLane visit);
 
 }  // namespace softwarp::jit

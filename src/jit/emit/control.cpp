@@ -36,7 +36,7 @@ class KernelWriter {
   static constexpr size_t kMaxWaitsInRegisters = 32;
   static constexpr size_t kMaxBlocksForHoisting = 100;
 
-  enum Argument : uint8_t { kWarps, kFirstWarp, kEndWarp, kLanes, kImports, kBlocks };  // of an Entry
+  enum Argument : uint8_t { kWarps, kFirstWarp, kEndWarp, kLanes, kImports };  // of an Entry
 
   struct Place {
     BasicBlock* start = nullptr;
@@ -50,7 +50,7 @@ class KernelWriter {
   void start_function() {
     llvm::Type* pointer = e_.getPtrTy();
     llvm::Type* word = e_.getInt32Ty();
-    auto* type = llvm::FunctionType::get(e_.getVoidTy(), {pointer, word, word, word, pointer, word}, false);
+    auto* type = llvm::FunctionType::get(e_.getVoidTy(), {pointer, word, word, word, pointer}, false);
     e_.start_kernel(llvm::Function::Create(type, llvm::GlobalValue::ExternalLinkage, kEntrySymbol, e_.module));
     e_.kernel->setDoesNotThrow();
     e_.kernel->addFnAttr("prefer-vector-width", "512");
@@ -133,8 +133,6 @@ class KernelWriter {
     e_.CreateStore(e_.kernel->getArg(kFirstWarp), next_warp);
     e_.CreateStore(no_point, limit);
     e_.CreateStore(e_.getFalse(), any_waits_);
-    Value* blocks_left = e_.new_cell(word);
-    e_.CreateStore(e_.kernel->getArg(kBlocks), blocks_left);
     if (blocks_.size() > kMaxBlocksForHoisting) {
       // LLVM would hoist every constant out of these loops, and then take quadratic time to allocate them. With a
       // second way in, it sees no loops here.
@@ -172,23 +170,40 @@ class KernelWriter {
 
     e_.SetInsertPoint(after_round);
     if (suspends()) {
-      Value* is_free = e_.CreateIsNull(e_.read(e_.getInt8Ty(), e_.block, offsetof(exec::Block, needs_scheduler)));
-      e_.CreateCondBr(e_.CreateAnd(e_.read(e_.getInt1Ty(), any_waits_), is_free), round, end);
+      BasicBlock* is_free = e_.new_block();
+      BasicBlock* has_ended = e_.new_block();
+      e_.CreateCondBr(e_.CreateIsNull(e_.read(e_.getInt8Ty(), e_.block, offsetof(exec::Block, needs_scheduler))),
+                      is_free, end);
+      e_.SetInsertPoint(is_free);
+      e_.CreateCondBr(e_.read(e_.getInt1Ty(), any_waits_), round, has_ended);
+      e_.SetInsertPoint(has_ended);
+    }
+    if (plan_.row_warps) {
+      start_following_block(round, end);
     } else {
-      step_along_row(blocks_left, round, end);
+      e_.CreateBr(end);
     }
     e_.SetInsertPoint(end);
     e_.CreateRetVoid();
   }
 
-  void step_along_row(Value* blocks_left, BasicBlock* round, BasicBlock* end) {
-    Value* left = e_.CreateSub(e_.read(e_.getInt32Ty(), blocks_left), e_.getInt32(1));
-    e_.CreateStore(left, blocks_left);
-    BasicBlock* step = e_.new_block();
-    e_.CreateCondBr(e_.CreateIsNotNull(left), step, end);
-    e_.SetInsertPoint(step);
-    Value* x = e_.at(e_.block, offsetof(exec::Block, index));
-    e_.CreateStore(e_.CreateAdd(e_.read(e_.getInt32Ty(), x), e_.getInt32(1)), x, true);
+  void start_following_block(BasicBlock* round, BasicBlock* end) {
+    const auto add = [&](size_t field, int amount) {
+      Value* place = e_.at(e_.block, int64_t(field));
+      e_.CreateStore(e_.CreateAdd(e_.read(e_.getInt32Ty(), place), e_.getInt32(amount)), place, true);
+    };
+    BasicBlock* start = e_.new_block();
+    e_.CreateCondBr(e_.CreateIsNull(e_.read(e_.getInt32Ty(), e_.block, offsetof(exec::Block, following))), end, start);
+    e_.SetInsertPoint(start);
+    add(offsetof(exec::Block, following), -1);
+    add(offsetof(exec::Block, index), 1);
+    const uint64_t threads = plan_.specialization.block.volume();
+    for (uint64_t first = 0; first < threads && suspends(); first += kWarpSize) {
+      Value* warp = e_.at(e_.kernel->getArg(kWarps), int64_t(first / kWarpSize * sizeof(exec::Warp)));
+      const exec::Mask live = exec::kAllLanes >> (kWarpSize - std::min<uint64_t>(threads - first, kWarpSize));
+      e_.CreateStore(e_.getInt32(live), e_.at(warp, offsetof(exec::Warp, live)));
+      e_.CreateStore(e_.getInt32(0), e_.at(warp, offsetof(exec::Warp, point)));
+    }
     e_.CreateBr(round);
   }
 
@@ -239,15 +254,11 @@ class KernelWriter {
     write_terminator(id);
   }
 
-  bool may_wrap(const ir::Inst& inst) const {
-    return inst.op == Op::LoadLanes && !e_.function.layouts[inst.attribute.bits()].narrow_indexes.empty();
-  }
-
   void write_turns(const std::vector<Turn>& turns) {
     mma_calls_.start_block(turns);
     for (size_t at = 0; at < turns.size(); ++at) {
       const auto [inst, part] = turns[at];
-      if (part != Turn::kEachPart && may_wrap(*inst)) {
+      if (part != Turn::kEachPart && inst->op == Op::LoadLanes) {
         unsigned end = part + 1;
         for (; at + 1 < turns.size() && turns[at + 1].inst == inst && turns[at + 1].part == end; ++at) ++end;
         emit_load(e_, *inst, part, end);

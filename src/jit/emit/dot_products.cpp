@@ -1,4 +1,7 @@
 // dp4a, and mma on bytes.
+#include <llvm/Analysis/ValueTracking.h>
+#include <llvm/Support/KnownBits.h>
+
 #include "ir/mma_layout.hpp"
 #include "jit/emit/emitter.hpp"
 
@@ -20,6 +23,10 @@ Value* dot_natively(Emitter& e, Value* sum, Value* a, bool a_is_signed, Value* b
   return e.instruction_set.dot_bytes(e, sum, a, a_is_signed, b);
 }
 
+bool has_small_bytes(const Emitter& e, Value* words) {
+  return llvm::APInt(32, 0x80808080).isSubsetOf(llvm::computeKnownBits(words, e.module.getDataLayout()).Zero);
+}
+
 // One byte of each `unit` bits, extended to fill them.
 Value* extract_bytes(Emitter& e, Value* words, unsigned unit, unsigned index, bool is_signed) {
   if (unit == 16) words = e.CreateBitCast(words, llvm::FixedVectorType::get(e.getInt16Ty(), 2 * e.lanes));
@@ -31,6 +38,17 @@ Value* extract_bytes(Emitter& e, Value* words, unsigned unit, unsigned index, bo
 
 Value* dot_bytes(Emitter& e, Value* sum, Value* a, bool a_is_signed, Value* b, bool b_is_signed) {
   const bool is_vector = sum->getType()->isVectorTy();
+  // Quantised weights are mostly unpacked by masking, and such bytes may be taken for either kind.
+  if (is_vector && has_small_bytes(e, b)) {
+    std::swap(a, b);
+    std::swap(a_is_signed, b_is_signed);
+  }
+  if (is_vector && has_small_bytes(e, a)) {
+    a_is_signed = b_is_signed == (e.plan.machine.dots == Machine::Dots::Alike);
+    const bool may_multiply_bytes = b_is_signed && e.plan.machine.dots == Machine::Dots::None;
+    if (Value* dots = may_multiply_bytes ? e.instruction_set.dot_small_bytes(e, a, b) : nullptr)
+      return e.CreateAdd(sum, dots);
+  }
   if (is_vector && e.plan.machine.dots != Machine::Dots::None) {
     if (!needs_flipping(e, a_is_signed == b_is_signed)) return dot_natively(e, sum, a, a_is_signed, b);
     Value* excess = dot_natively(e, llvm::Constant::getNullValue(sum->getType()), a, a_is_signed, top_bits(a));

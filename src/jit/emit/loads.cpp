@@ -1,5 +1,5 @@
 // Where the lanes' addresses are known relative to each other, a load reads a few wide windows and shuffles them.
-// It never reads outside the span of bytes that active lanes ask for, so it faults only if they would.
+// It reads only pages that active lanes ask for, so it faults only if they would.
 #include <algorithm>
 #include <bit>
 #include <numeric>
@@ -18,27 +18,40 @@ using Odds = Emitter::Odds;
 struct Span {
   unsigned group;
   int64_t first, end;
+  int64_t bytes() const { return end - first; }
   auto operator<=>(const Span&) const = default;
+};
+
+// The bytes that the lanes of one group may ask for, and where a copy of them has room.
+struct Reach {
+  Span span;
+  exec::Mask lanes = 0;  // counted from the first part's first
+  int64_t copy = 0;
 };
 
 class Loader : AccessPart {
  public:
   using AccessPart::AccessPart;
 
-  // The parts share one test for wrapping, since each test ends a basic block. Gives each part's elements in turn.
+  // The parts share their tests, since each test ends a basic block. Gives each part's elements in turn.
   static Values run(std::span<Loader> parts, const ir::Inst& inst) {
-    const auto as_planned = [&] {
-      Values loaded;
-      for (Loader& part : parts) {
-        part.prefetch();
-        loaded.append(part.index() ? part.load_indexed() : part.load_laid_out());
-      }
-      return loaded;
-    };
-    parts[0].fence_before();
-    Values loaded =
-        parts[0].e.either(parts[0].none_wraps(), Odds::Sure, as_planned, [&] { return load_wrapped(parts, inst); });
-    parts[0].fence_after();
+    Loader& first = parts[0];
+    const std::vector<Reach> reaches = reaches_of(parts);
+    Values loaded;
+    first.fence_before();
+    for (const Loader& part : parts) part.prefetch();
+    if (first.gains_by_redirecting(parts, reaches)) {
+      redirect(parts, inst, reaches);
+      for (Loader& part : parts) loaded.append(part.load_redirected(!first.e.function.equals(inst.args[0], 1)));
+    } else {
+      const auto as_planned = [&] {
+        Values all;
+        for (Loader& part : parts) all.append(part.index() ? part.load_indexed() : part.load_laid_out());
+        return all;
+      };
+      loaded = first.e.either(first.none_wraps(), Odds::Sure, as_planned, [&] { return load_wrapped(parts, inst); });
+    }
+    first.fence_after();
     return loaded;
   }
 
@@ -51,16 +64,115 @@ class Loader : AccessPart {
  private:
   Value* none() const { return llvm::Constant::getNullValue(e.vector(element)); }
 
-  static Values load_wrapped(std::span<Loader> parts, const ir::Inst& inst) {
-    const Loader& first = parts[0];
-    Emitter& e = first.e;
+  // Which lanes of some parts are active, as bits.
+  static Value* active_lanes(std::span<Loader> parts, const ir::Inst& inst) {
+    Emitter& e = parts[0].e;
+    if (parts.size() == e.parts) return e.CreateZExt(e.active_bits(inst.args[0]), e.getInt64Ty());
     Value* lanes = e.getInt64(0);
     for (const Loader& part : parts)
       lanes = e.CreateOr(e.CreateShl(e.CreateZExt(e.to_bits(part.active), e.getInt64Ty()), part.first_lane()), lanes);
+    return lanes;
+  }
+
+  static std::vector<Reach> reaches_of(std::span<Loader> parts) {
+    std::vector<Reach> reaches;
+    for (const Loader& part : parts) {
+      for (unsigned lane = 0; lane < part.e.lanes; ++lane) {
+        const Span own = part.span_of(lane);
+        auto reach = std::ranges::find(reaches, own.group, [](const Reach& each) { return each.span.group; });
+        if (reach == reaches.end()) reach = reaches.insert(reach, {own});
+        reach->span = {own.group, std::min(reach->span.first, own.first), std::max(reach->span.end, own.end)};
+        reach->lanes |= 1U << (part.number() - parts[0].number()) * part.e.lanes << lane;
+      }
+    }
+    for (size_t i = 1; i < reaches.size(); ++i) reaches[i].copy = reaches[i - 1].copy + reaches[i - 1].span.bytes();
+    return reaches;
+  }
+
+  static bool are_all_active(std::span<Loader> parts) {
+    return std::ranges::all_of(parts, [](const Loader& part) { return Emitter::is_true(part.active); });
+  }
+
+  bool needs_all_lanes() const { return !has_stride(0) && !(count == 1 && has_stride(bytes) && can_mask()); }
+
+  bool gains_by_redirecting(std::span<Loader> parts, const std::vector<Reach>& reaches) const {
+    constexpr int64_t kMaxReach = 512;
+    if (index() || std::ranges::any_of(reaches, [](const Reach& reach) { return reach.span.bytes() > kMaxReach; }))
+      return false;
+    if (getenv("NORED")) return false;
+    if (are_all_active(parts)) return !layout.narrow_indexes.empty();
+    return std::ranges::any_of(parts, &Loader::needs_all_lanes);
+  }
+
+  // Moves the bases so that all the lanes' bytes can be read, active or not. A group's own can if one lane is active
+  // and they share a page. Otherwise they are read from a copy, which gets what the active lanes ask for.
+  static void redirect(std::span<Loader> parts, const ir::Inst& inst, const std::vector<Reach>& reaches) {
+    constexpr int64_t kPage = 4096;
+    const Loader& first = parts[0];
+    Emitter& e = first.e;
+    Value* lanes = active_lanes(parts, inst);
+    Value* own_lanes = e.CreateLShr(lanes, first.first_lane());
+    Value* is_safe = first.none_wraps();
+    Values bases;
+    Values copies;
+    for (const Reach& reach : reaches) {
+      copies.push_back(e.at(e.scratch(1), reach.copy - reach.span.first));
+      bases.push_back(first.pointer(reach.span.group, 0));
+      if (are_all_active(parts)) continue;
+      Value* asking = e.CreateAnd(own_lanes, reach.lanes);
+      Value* start = e.CreateAnd(e.CreatePtrToInt(e.at(bases.back(), reach.span.first), e.getInt64Ty()), kPage - 1);
+      Value* is_in_page = e.CreateICmpULE(start, e.getInt64(kPage - reach.span.bytes()));
+      Value* is_idle = e.CreateIsNull(asking);
+      is_safe =
+          e.CreateAnd(e.CreateOr({is_in_page, is_idle, e.CreateICmpEQ(asking, e.getInt64(reach.lanes))}), is_safe);
+      bases.back() = e.CreateSelect(is_idle, copies.back(), bases.back());
+    }
+    const auto copy = [&] {
+      std::array<uint64_t, kWarpSize> places{};
+      for (const Reach& reach : reaches) {
+        for (const unsigned lane : exec::LanesOf(reach.lanes))
+          places[lane] = reach.copy + first.offset(lane) - reach.span.first;
+      }
+      visit_single_lanes(e, inst, lanes, [&](Value* lane, Value* from) {
+        llvm::Type* all = llvm::FixedVectorType::get(first.element, first.count);
+        Value* entry = e.CreateGEP(e.getInt64Ty(), e.constant_array(places), e.CreateSub(lane, first.first_lane()));
+        e.CreateAlignedStore(e.read(all, from), e.CreateGEP(e.getInt8Ty(), e.scratch(1), e.read(e.getInt64Ty(), entry)),
+                             Align(1));
+      });
+      return copies;
+    };
+    const Values moved = e.either(is_safe, Odds::Sure, [&] { return bases; }, copy);
+    for (Loader& part : parts) {
+      for (size_t i = 0; i < reaches.size(); ++i) part.move_base(reaches[i].span.group, moved[i]);
+    }
+  }
+
+  // Lanes that are not running may get anything, but those that a predicate turns off get 0.
+  Values load_redirected(bool is_predicated) {
+    Values loaded;
+    if (has_stride(0)) {
+      loaded = broadcast(first_pointer());
+    } else if (count == 1 && has_stride(bytes)) {
+      loaded = {e.read(e.vector(element), first_pointer())};
+    } else {
+      loaded = load_whole(choose_windows());
+    }
+    for (Value*& each : loaded) each = is_predicated ? e.CreateSelect(active, each, none()) : each;
+    return loaded;
+  }
+
+  Values load_whole(const std::vector<Span>& windows) {
+    return has_quads() && windows.size() > e.lanes / 4 ? load_quads(laid_out_pointers()) : load_windows(windows);
+  }
+
+  static Values load_wrapped(std::span<Loader> parts, const ir::Inst& inst) {
+    const Loader& first = parts[0];
+    Emitter& e = first.e;
+    Value* lanes = active_lanes(parts, inst);
     const auto place = [&](unsigned which, Value* lane) {
       return e.CreateGEP(first.element, e.scratch(1 + which), lane);
     };
-    visit_wrapped_lanes(e, inst, lanes, [&](Value* lane, Value* from) {
+    visit_single_lanes(e, inst, lanes, [&](Value* lane, Value* from) {
       for (unsigned i = 0; i < first.count; ++i)
         e.CreateStore(e.read(first.element, from, int64_t{i} * first.bytes), place(i, lane));
     });
@@ -83,10 +195,7 @@ class Loader : AccessPart {
     if (count == 1 && has_stride(bytes) && (can_mask() || Emitter::is_true(active))) return load_contiguous();
     const std::vector<Span> windows = choose_windows();
     if (e.plan.is_large && 2 * windows.size() > size_t{e.lanes} * count) return gather();
-    const auto for_all = [&] {
-      return has_quads() && windows.size() > e.lanes / 4 ? load_quads(laid_out_pointers()) : load_windows(windows);
-    };
-    return e.either(e.all(active), Odds::Likely, for_all, [&] { return gather(); });
+    return e.either(e.all(active), Odds::Likely, [&] { return load_whole(windows); }, [&] { return gather(); });
   }
 
   Values load_quads(const PointerOf& start_of) {

@@ -26,6 +26,8 @@ class Storer : AccessPart {
     return !(count == 1 && has_stride(bytes)) && !has_stride(0);
   }
 
+  bool is_overwritten_by(const Storer& last) const { return layout.has_one_address() && Emitter::is_true(last.active); }
+
   void run() {
     fence_before();
     prefetch();
@@ -77,7 +79,7 @@ class Storer : AccessPart {
     Emitter& e = parts[0].e;
     parts[0].fence_before();
     for (int64_t p = 0; p < std::ssize(parts); ++p) parts[p].spill_values(p * e.lanes);
-    visit_wrapped_lanes(e, inst, lanes, [&](Value* lane, Value* target) { parts[0].store_lane(lane, target); });
+    visit_single_lanes(e, inst, lanes, [&](Value* lane, Value* target) { parts[0].store_lane(lane, target); });
     parts[0].fence_after();
   }
 
@@ -267,6 +269,7 @@ void store_uniform(Emitter& e, const ir::Inst& inst) {
 }
 
 void store_as_planned(std::span<Storer> parts, Value* lanes) {
+  if (parts[0].is_overwritten_by(parts.back())) return parts.back().run();
   if (parts[0].is_scattered()) return Storer::run_together(parts, lanes);
   if (std::ranges::all_of(parts, &Storer::tests_lanes)) return Storer::run_contiguous(parts, lanes);
   for (Storer& part : parts) part.run();

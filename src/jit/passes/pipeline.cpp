@@ -70,6 +70,7 @@ constexpr Pass<Pipeline> kPasses[] = {
     {"count_rounds", kOrdered, kOrdered, [](Pipeline& p) { count_rounds(p.kernel(), *p.analysis); }},
     {"expand_waits", kOrdered, kExpanded, [](Pipeline& p) { expand_waits(p.kernel(), p.analysis->flow.first_split); }},
     {"simplify", kOrdered, kExpanded, [](Pipeline& p) { simplify(p.kernel(), {.keeps_blocks = true}); }},
+    {"loosen_permutes", kOrdered, kExpanded, [](Pipeline& p) { loosen_permutes(p.kernel()); }},
     {"settle_flushing", kOrdered, kExpanded, [](Pipeline& p) { p.plan.flushes = settle_flushing(p.kernel()); }},
     {"correct_floats", kOrdered, kExpanded,
      [](Pipeline& p) {

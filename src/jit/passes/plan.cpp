@@ -20,7 +20,7 @@ bool gains_by_prefetching(const Function& function, const Block& block) {
          }) <= kMaxAccesses;
 }
 
-// Blocks that neither wait nor leave anything behind need no setting up between them. If they are tiles of a larger
+// Blocks that leave nothing with their cluster need little setting up between them. If they are tiles of a larger
 // array, which each warp crosses once, then running one row of their threads at a time walks memory in its order.
 uint32_t choose_row_warps(const Plan& plan) {
   constexpr int64_t kMaxSpan = 1024;  // of a warp's bytes, if they lie along a row
@@ -28,8 +28,8 @@ uint32_t choose_row_warps(const Plan& plan) {
   bool walks_rows = std::ranges::all_of(plan.loop_headers, [](BlockId header) { return header == kNoBlock; });
   for (const Block& each : plan.function.blocks) {
     for (const Inst& inst : each.insts) {
-      if (inst.op == Op::Suspend || writes_or_polls(inst)) return 0;
-      walks_rows &= inst.op != Op::Atomic;
+      if (writes_or_polls(inst)) return 0;
+      walks_rows &= inst.op != Op::Atomic && inst.op != Op::Suspend;
     }
   }
   for (const Layout& layout : plan.function.layouts) {

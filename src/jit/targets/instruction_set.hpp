@@ -19,6 +19,8 @@ class InstructionSet {
                                  llvm::Value* y) const = 0;
   // Of two vectors of signed 16-bit numbers.
   virtual llvm::Value* add_pairs_of_products(CodeBuilder& b, llvm::Value* x, llvm::Value* y) const = 0;
+  // The dot products of x's bytes, which are all below 128, and y's signed ones; or null if there is no quick way.
+  virtual llvm::Value* dot_small_bytes(CodeBuilder&, llvm::Value* /*x*/, llvm::Value* /*y*/) const { return nullptr; }
   // Only with Machine::embeds_rounding.
   virtual llvm::Value* with_rounding(CodeBuilder&, ir::Op op, Rounding, Values) const {
     fail(Failure::Internal, "this processor's {} names no rounding", ir::info(op).text);

@@ -44,6 +44,13 @@ class X86 final : public InstructionSet {
                              {x, y});
   }
 
+  Value* dot_small_bytes(CodeBuilder& b, Value* x, Value* y) const override {
+    llvm::Type* bytes = llvm::FixedVectorType::get(b.getInt8Ty(), 4 * b.lanes);
+    const auto id = is_wide(b) ? Intrinsic::x86_avx512_pmaddubs_w_512 : Intrinsic::x86_avx2_pmadd_ub_sw;
+    Value* pairs = b.CreateIntrinsic(id, {}, {b.CreateBitCast(x, bytes), b.CreateBitCast(y, bytes)});
+    return add_pairs_of_products(b, pairs, llvm::ConstantInt::get(pairs->getType(), 1));
+  }
+
   Value* with_rounding(CodeBuilder& b, ir::Op op, Rounding rounding, Values operands) const override {
     constexpr unsigned kModes[] = {0, 3, 1, 2};
     constexpr unsigned kNoExceptions = 8;

@@ -1,5 +1,5 @@
-// Where a 32-bit index wraps around within a warp, an access's layout does not hold, and it goes a lane at a time.
-// That is very rare, so the code is as short as it can be, and needs no vector register.
+// The way out where an access's layout cannot be used, as when a 32-bit index wraps around within a warp: a lane at a
+// time. That is rare, so the code is as short as it can be, and needs no vector register.
 #include <algorithm>
 
 #include "jit/emit/access.hpp"
@@ -9,9 +9,9 @@ namespace {
 
 using llvm::Value;
 
-class WrappedAccess {
+class SingleLanes {
  public:
-  WrappedAccess(Emitter& e, const ir::Inst& inst)
+  SingleLanes(Emitter& e, const ir::Inst& inst)
       : e_(e), inst_(inst), layout_(e.function.layouts[inst.attribute.bits()]) {}
 
   // A base is exact for the first lane of its group, so a lane is off by as much as it has wrapped more than that one.
@@ -66,8 +66,8 @@ class WrappedAccess {
 
 }  // namespace
 
-void visit_wrapped_lanes(Emitter& e, const ir::Inst& inst, Value* lanes, VisitLane visit) {
-  WrappedAccess(e, inst).visit_lanes(lanes, visit);
+void visit_single_lanes(Emitter& e, const ir::Inst& inst, Value* lanes, VisitLane visit) {
+  SingleLanes(e, inst).visit_lanes(lanes, visit);
 }
 
 }  // namespace softwarp::jit
