@@ -41,8 +41,8 @@ bool on_wild_access(const siginfo_t& info, ucontext_t& context) {
 
 }  // namespace
 
-void run_guarded(void (*body)(void*), void* context) {
-  if (!current_guard) put_in_front(on_wild_access);
+void run_guarded(void (*body)(void*), void* context, bool checks_handler) {
+  if (!current_guard && checks_handler) put_in_front(on_wild_access);
   Guard guard;
   struct Scope {
     Guard* outer = current_guard;

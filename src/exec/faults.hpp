@@ -6,7 +6,9 @@ namespace softwarp::exec {
 
 // Runs body(context). A wild access in it, or a call of abandon(), is thrown from here as an Error, and the frames
 // between are dropped without being unwound. Signals from other code go on to the host's own handlers. Calls may nest.
-void run_guarded(void (*body)(void*), void* context);
+// Seeing that our signal handler comes first takes a lock of the whole process, so a thread that helps another need
+// not.
+void run_guarded(void (*body)(void*), void* context, bool checks_handler = true);
 
 // Shows this function the wild accesses of other code before the host's handlers see them. If it returns true, the
 // access is tried again.

@@ -4,6 +4,7 @@
 
 #include <mutex>
 #include <numeric>
+#include <utility>
 
 #include "exec/async_observer.hpp"
 #include "ir/cluster.hpp"
@@ -36,22 +37,39 @@ Pool& pool() {
   return all;
 }
 
+// Each thread keeps one lone block, so that most launches need no lock for theirs.
+struct Kept {
+  ResidentCluster* cluster = nullptr;
+  bool has_room = true;
+
+  ~Kept() {
+    has_room = false;
+    if (cluster) ResidentCluster::Recycle()(std::exchange(cluster, nullptr));
+  }
+};
+thread_local Kept kept;
+
 }  // namespace
 
 ResidentCluster::Handle ResidentCluster::acquire(unsigned block_count) {
+  if (block_count == 1 && kept.cluster) return Handle(std::exchange(kept.cluster, nullptr));
   const std::lock_guard lock(pool().mutex);
   std::vector<ResidentCluster*>& free = pool().free.at(block_count);
   if (free.empty()) return Handle(new ResidentCluster(block_count));
   Handle cluster(free.back());
   free.pop_back();
   pool().blocks -= block_count;
-  cluster->code_ = nullptr;
   return cluster;
 }
 
 void ResidentCluster::Recycle::operator()(ResidentCluster* cluster) const {
-  const std::lock_guard lock(pool().mutex);
   const size_t count = cluster->blocks_.size();
+  cluster->code_ = nullptr;
+  if (count == 1 && kept.has_room && !kept.cluster) {
+    kept.cluster = cluster;
+    return;
+  }
+  const std::lock_guard lock(pool().mutex);
   if (pool().blocks + count > kMaxPooledBlocks) {
     delete cluster;
     return;

@@ -24,7 +24,8 @@ constexpr size_t kHugeKernel = 50'000;
 constexpr size_t kHugeBlockCount = 10'000;  // of LLVM's
 constexpr size_t kMaxKernel = 500'000;      // whose spills still fit a thread's stack
 
-// Our scheduler has chosen the order, and LLVM's would undo it. This LLVM is ours alone, so its options are too.
+// Our scheduler has chosen the order, and LLVM's, or its sinking, would undo it. This LLVM is ours alone, so its
+// options are too.
 void start_llvm() {
   // By default LLVM aborts the process.
   llvm::install_bad_alloc_error_handler([](void*, const char*, bool) { throw std::bad_alloc(); });
@@ -36,7 +37,7 @@ void start_llvm() {
                                  "-disable-cgp",
                                  "-disable-machine-sink",
                                  "-disable-hoisting-to-hotter-blocks=all"};
-  llvm::cl::ParseCommandLineOptions(std::size(options), options, "", nullptr, "LLVMX");
+  llvm::cl::ParseCommandLineOptions(std::size(options), options);
 }
 
 Target find_target(Output output) {

@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <numeric>
 
 #include "fixture.hpp"
 
@@ -59,6 +60,19 @@ TEST_F(Driver, ChecksCopiesAndSets) {
   OK(cuMemsetD2D8(address + 8, 4, 9, 1, 2));
   OK(cuMemcpy(reinterpret_cast<CUdeviceptr>(host.data()), address, 16));
   EXPECT_EQ(host, (Words{0x01020102, 2, 9, 9, 0, 0, 0, 0}));
+}
+
+// Large enough to be shared out among threads, in pieces that don't divide it.
+TEST_F(Driver, CopiesAndSetsLargeRanges) {
+  constexpr size_t kWords = 2'000'003;
+  Words expected(kWords);
+  const CUdeviceptr second = upload(expected);
+  std::iota(expected.begin(), expected.end(), 0);
+  const CUdeviceptr first = upload(expected);
+  OK(cuMemsetD32(first + 4, 0x01020304, 3 * kWords / 4));
+  std::fill_n(expected.begin() + 1, 3 * kWords / 4, 0x01020304);
+  OK(cuMemcpyDtoD(second, first, 4 * kWords));
+  EXPECT_TRUE(download(second, kWords) == expected);
 }
 
 TEST_F(Driver, CopiesBoxes) {

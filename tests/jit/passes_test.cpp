@@ -37,6 +37,8 @@ TEST(JitPasses, GiveWhatTheCasesSay) {
       {"merge_loads", with_analysis<merge_loads>},
       {"count_rounds", with_analysis<count_rounds>},
       {"shortcut_branches", with_analysis<shortcut_branches>},
+      {"speculate_quotients", [](Unit& unit) { speculate_quotients(unit.functions[0], kLaunch); }},
+      {"loosen_permutes", on_kernel<ir::loosen_permutes>},
       {"scalarize", with_analysis<scalarize>},
       {"simplify", [](Unit& unit) { ir::simplify(unit.functions[0], {.keeps_blocks = true}); }},
   });

@@ -64,7 +64,7 @@ void run_grid(const ir::Unit& unit, const exec::Launch& launch, CodeChoice& choi
     const MonitoredLaunch monitored(grid);
     std::optional<Watchdog> watchdog;
     if (settings().timeout_seconds > 0) watchdog.emplace(grid);
-    run_with_helpers(grid.workers - 1, [&] { work_on(grid); });
+    Crew::run(grid.workers - 1, [&](Crew& crew) { work_on(grid, crew); });
   }
   if (grid.error) throw Error(*grid.error);
 }

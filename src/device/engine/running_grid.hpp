@@ -6,6 +6,7 @@
 #include <string>
 
 #include "device/engine/grid.hpp"
+#include "device/engine/thread_pool.hpp"
 
 namespace softwarp::device {
 
@@ -30,6 +31,6 @@ struct RunningGrid {
 };
 
 // Claims and runs clusters on this thread, until none is left or the grid stops.
-void work_on(RunningGrid& grid) noexcept;
+void work_on(RunningGrid& grid, Crew& crew) noexcept;
 
 }  // namespace softwarp::device

@@ -4,10 +4,8 @@
 
 #include <atomic>
 #include <chrono>
-#include <condition_variable>
 #include <csignal>
 #include <memory>
-#include <mutex>
 #include <thread>
 #include <vector>
 
@@ -33,85 +31,92 @@ void run_unwatched(const std::function<void()>& body) {
 #endif
 }
 
-// Waking a thread takes longer than many kernels do, so one that expects work soon spins for a moment first.
-template <typename Condition>
-void spin_for(Condition is_met) {
-  const auto end = std::chrono::steady_clock::now() + std::chrono::microseconds(100);
-  while (!is_met() && std::chrono::steady_clock::now() < end) std::this_thread::yield();
-}
+}  // namespace
 
-class Pool {
+// A thread of the pool. Whoever recruits it holds it until it is dismissed.
+class alignas(64) Crew::Helper {
  public:
-  void run(unsigned helpers, const std::function<void()>& work) {
-    Job job{work, helpers};
-    std::unique_lock lock(mutex_);
-    start_threads();
-    open_.push_back(&job);
-    has_open_ = true;
-    lock.unlock();
-    job_opened_.notify_all();
+  // Null if all are busy.
+  static Helper* offer_to_idle(Job& job) {
+    static const std::vector<Helper*>& all = *new std::vector(start_all());
+    for (Helper* helper : all) {
+      if (helper->state_.load(std::memory_order_relaxed) != kIdle || !helper->change(kIdle, kReserved)) continue;
+      helper->job_ = &job;
+      helper->announce(kOffered);
+      return helper;
+    }
+    return nullptr;
+  }
 
-    work();
-
-    lock.lock();
-    close(job);
-    lock.unlock();
-    spin_for([&] { return job.helping == 0; });
-    lock.lock();
-    helper_left_.wait(lock, [&] { return job.helping == 0; });
+  // One that has yet to wake is not waited for.
+  void dismiss() {
+    if (change(kOffered, kIdle)) return;
+    await(kDone);
+    state_ = kIdle;
   }
 
  private:
-  struct Job {
-    const std::function<void()>& work;
-    unsigned wanted;
-    std::atomic<unsigned> helping = 0;
-  };
+  enum State : int { kIdle, kReserved, kOffered, kWorking, kDone };  // NOLINT(performance-enum-size): a futex's word
 
-  void start_threads() {
+  static std::vector<Helper*> start_all() {
+    std::vector<Helper*> all;
     try {
-      for (; threads_ + 1 < settings().threads; ++threads_) start_thread("softwarp-worker", [this] { serve(); });
+      while (all.size() + 1 < settings().threads) {
+        auto helper = std::make_unique<Helper>();
+        start_thread("softwarp-worker", [own = helper.get()] { own->serve(); });
+        all.push_back(helper.release());
+      }
     } catch (const Error& error) {
-      report(fmt::format("{}; kernels run on {} of {}", error.what(), threads_ + 1, settings().threads));
-      threads_ = settings().threads;
+      report(fmt::format("{}; kernels run on {} of {}", error.what(), all.size() + 1, settings().threads));
     }
+    return all;
   }
 
-  void close(Job& job) {
-    std::erase(open_, &job);
-    has_open_ = !open_.empty();
+  bool change(State from, State to) { return state_.compare_exchange_strong(from, to); }
+
+  void announce(State state) {
+    state_ = state;
+    state_.notify_all();
+  }
+
+  // Waking a thread takes longer than many kernels do, so one that waits spins for a moment first.
+  void await(State wanted) const {
+    const auto end = std::chrono::steady_clock::now() + std::chrono::microseconds(100);
+    while (state_ != wanted && std::chrono::steady_clock::now() < end) std::this_thread::yield();
+    for (State seen = state_; seen != wanted; seen = state_) state_.wait(seen);
   }
 
   [[noreturn]] void serve() {
     for (;;) {
-      spin_for([&] { return has_open_.load(); });
-      std::unique_lock lock(mutex_);
-      job_opened_.wait(lock, [&] { return !open_.empty(); });
-      Job& job = *open_.front();
-      ++job.helping;
-      if (--job.wanted == 0) close(job);
-      lock.unlock();
-      job.work();
-      lock.lock();
-      close(job);
-      --job.helping;
-      helper_left_.notify_all();
+      await(kOffered);
+      if (!change(kOffered, kWorking)) continue;
+      Crew(*job_, /*is_first=*/false).work();
+      announce(kDone);
     }
   }
 
-  std::mutex mutex_;
-  std::condition_variable job_opened_;
-  std::condition_variable helper_left_;
-  std::vector<Job*> open_;
-  std::atomic<bool> has_open_ = false;
-  unsigned threads_ = 0;
+  std::atomic<State> state_ = kIdle;
+  Job* job_ = nullptr;
 };
 
-}  // namespace
+void Crew::run(unsigned helpers, const Work& work) {
+  Job job{work, int(helpers)};
+  Crew(job, /*is_first=*/true).work();
+}
 
-void run_with_helpers(unsigned helpers, const std::function<void()>& work) {
-  static Pool& pool = *new Pool;
-  helpers ? pool.run(helpers, work) : work();
+void Crew::recruit() {
+  for (Helper*& recruit : recruits_) {
+    if (recruit || job_.wanted.load(std::memory_order_relaxed) <= 0) continue;
+    if (job_.wanted-- > 0) recruit = Helper::offer_to_idle(job_);
+    if (!recruit) ++job_.wanted;
+  }
+}
+
+void Crew::work() {
+  job_.work(*this);
+  for (Helper* recruit : recruits_) {
+    if (recruit) recruit->dismiss();
+  }
 }
 
 void start_thread(const char* name, std::function<void()> body) {

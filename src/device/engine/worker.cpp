@@ -29,7 +29,7 @@ constexpr uint32_t kJumpsPerHeartbeat = 1 << 14;
 
 class Worker final : exec::Heartbeat {
  public:
-  explicit Worker(RunningGrid& grid) : grid_(grid), prototype_(grid.prototype) {
+  Worker(RunningGrid& grid, Crew& crew) : grid_(grid), crew_(crew), prototype_(grid.prototype) {
     prototype_.processor = grid.next_processor++ % grid.launch.processor_count;
     prototype_.heartbeat = this;
     countdown = kJumpsPerHeartbeat;
@@ -38,7 +38,8 @@ class Worker final : exec::Heartbeat {
   void run() noexcept {
     const host::FloatEnvironment environment;
     try {
-      exec::run_guarded([](void* self) { static_cast<Worker*>(self)->run_clusters(); }, this);
+      exec::run_guarded([](void* self) { static_cast<Worker*>(self)->run_clusters(); }, this,
+                        /*checks_handler=*/crew_.is_first());
     } catch (const Error& error) {
       const std::string place = describe_fault_place(grid_.unit, error.failure(), running_, is_between_turns_);
       grid_.fail_with(error.failure(), error.what() + place);
@@ -108,6 +109,7 @@ class Worker final : exec::Heartbeat {
     batch_start_ = accounted_until_ = now;
     next_ = grid_.next_cluster.fetch_add(batch_size_, std::memory_order_relaxed);
     end_ = std::min(next_ + batch_size_, grid_.size);
+    if (end_ < grid_.size) crew_.recruit();
     code_ = next_ < end_ ? &grid_.choice.current() : nullptr;
     return code_;
   }
@@ -193,6 +195,7 @@ class Worker final : exec::Heartbeat {
   }
 
   RunningGrid& grid_;
+  Crew& crew_;
   const Settings& settings_ = settings();
   const uint32_t columns_ = grid_.launch.grid.x / grid_.launch.cluster.x;  // of clusters in the grid
   const uint32_t rows_ = grid_.launch.grid.y / grid_.launch.cluster.y;
@@ -218,6 +221,6 @@ class Worker final : exec::Heartbeat {
 
 }  // namespace
 
-void work_on(RunningGrid& grid) noexcept { Worker(grid).run(); }
+void work_on(RunningGrid& grid, Crew& crew) noexcept { Worker(grid, crew).run(); }
 
 }  // namespace softwarp::device

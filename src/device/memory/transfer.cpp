@@ -5,12 +5,14 @@
 
 #include "device/checking.hpp"
 #include "device/context.hpp"
+#include "device/engine/thread_pool.hpp"
 #include "device/memory/array.hpp"
 #include "device/memory/veil.hpp"
 #include "device/memory/virtual_memory.hpp"
 #include "device/ordering.hpp"
 #include "device/work/stream.hpp"
 #include "exec/faults.hpp"
+#include "support/settings.hpp"
 
 namespace softwarp::device {
 namespace {
@@ -55,6 +57,27 @@ void run_on_borrowed_memory(const char* what, Body body) try {
   exec::run_guarded([](void* erased) { (*static_cast<Body*>(erased))(); }, &body);
 } catch (const Error& error) {
   fail(error.failure(), "{} uses memory that was freed while it ran: {}", what, error.what());
+}
+
+// Calls body(offset, size) on pieces of a range of borrowed memory, on several threads if it is large.
+template <typename Body>
+void share_out(const char* what, uint64_t bytes, Body body) {
+  constexpr uint64_t kPiece = 2 << 20;
+  if (bytes < 2 * kPiece) return body(0, bytes);
+  std::atomic<uint64_t> next = 0;
+  std::atomic_flag has_failed;
+  std::optional<Error> failure;
+  Crew::run(unsigned(std::min<uint64_t>(settings().threads, bytes / kPiece)) - 1, [&](Crew& crew) {
+    crew.recruit();
+    try {
+      run_on_borrowed_memory(what, [&] {
+        for (uint64_t at = 0; (at = next.fetch_add(kPiece)) < bytes;) body(at, std::min(kPiece, bytes - at));
+      });
+    } catch (const Error& error) {
+      if (!has_failed.test_and_set()) failure = error;
+    }
+  });
+  if (failure) throw Error(*failure);
 }
 
 template <typename Element>
@@ -116,8 +139,17 @@ void Copy::move_bytes(const Region& to, const Region& from, const Extent& extent
     for (uint64_t y = 0; y < extent.height; y += rows_at_once) {
       const uint64_t target = to.address + z * to.slice_pitch + y * to.pitch;
       const uint64_t source = from.address + z * from.slice_pitch + y * from.pitch;
-      std::memmove(pointer_to(target), pointer_to(source), extent.width_bytes * rows_at_once);
-      checking::transferred(target, source, extent.width_bytes * rows_at_once);
+      const uint64_t bytes = extent.width_bytes * rows_at_once;
+      const auto move = [&](uint64_t at, uint64_t size) {
+        std::memmove(pointer_to(target + at), pointer_to(source + at), size);
+      };
+      const bool overlaps = target < source + bytes && source < target + bytes;
+      if (to.is_pageable || from.is_pageable || overlaps) {
+        move(0, bytes);
+      } else {
+        share_out("a copy", bytes, move);
+      }
+      checking::transferred(target, source, bytes);
     }
   }
 }
@@ -231,11 +263,12 @@ void Fill::run(const ContextServices&) const {
   check_still_mapped(address, (height - 1) * pitch + width * size, /*is_written=*/true);
   const bool is_one_byte = size == 1 || value == (value & 0xff) * (size == 2 ? 0x0101u : 0x01010101u);
   const auto fill = is_one_byte ? fill_row<uint8_t> : size == 2 ? fill_row<uint16_t> : fill_row<uint32_t>;
-  run_on_borrowed_memory("a fill", [&, count = is_one_byte ? width * size : width] {
+  run_on_borrowed_memory("a fill", [&, unit = is_one_byte ? 1 : size] {
     for (uint64_t y = 0; y < parameters_.height; ++y) {
       const uint64_t row = parameters_.dst + y * parameters_.pitch;
-      checking::transferred(row, 0, parameters_.width * parameters_.elementSize);
-      fill(row, count, parameters_.value);
+      const uint64_t bytes = parameters_.width * parameters_.elementSize;
+      checking::transferred(row, 0, bytes);
+      share_out("a fill", bytes, [&](uint64_t at, uint64_t piece) { fill(row + at, piece / unit, parameters_.value); });
     }
   });
 }

@@ -57,6 +57,8 @@ class AccessPart {
 
   // Asks for the bytes that the next warps are likely to want.
   void prefetch() const;
+  // The same for what a later round of a loop over tiles will load, if it goes on by the step that it has just made.
+  void prefetch_later_tile(ir::Value base) const;
   // The same for what follows a lane's pointer, if a loop moves all the lanes on together.
   void prefetch_after(llvm::Value* pointer) const;
   // These give an access that other threads may watch its memory order.

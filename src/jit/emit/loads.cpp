@@ -40,6 +40,7 @@ class Loader : AccessPart {
     Values loaded;
     first.fence_before();
     for (const Loader& part : parts) part.prefetch();
+    first.prefetch_later_tile(inst.args[1]);
     if (first.gains_by_redirecting(parts, reaches)) {
       redirect(parts, inst, reaches);
       for (Loader& part : parts) loaded.append(part.load_redirected(!first.e.function.equals(inst.args[0], 1)));
@@ -99,7 +100,6 @@ class Loader : AccessPart {
     constexpr int64_t kMaxReach = 512;
     if (index() || std::ranges::any_of(reaches, [](const Reach& reach) { return reach.span.bytes() > kMaxReach; }))
       return false;
-    if (getenv("NORED")) return false;
     if (are_all_active(parts)) return !layout.narrow_indexes.empty();
     return std::ranges::any_of(parts, &Loader::needs_all_lanes);
   }

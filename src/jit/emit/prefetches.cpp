@@ -1,4 +1,6 @@
 // Where a warp's order of accesses hides a stream from the processor's own prefetchers, the code asks for the bytes.
+#include <algorithm>
+
 #include "jit/emit/access.hpp"
 
 namespace softwarp::jit {
@@ -9,9 +11,12 @@ using llvm::Value;
 constexpr unsigned kLine = 64;
 constexpr int64_t kDistance = 256;
 
-// For reading, into every level of the data cache.
-void prefetch_line(Emitter& e, Value* pointer) {
-  e.CreateIntrinsic(llvm::Intrinsic::prefetch, {e.getPtrTy()}, {pointer, e.getInt32(0), e.getInt32(3), e.getInt32(1)});
+// The nearest level of the data cache to read into, in LLVM's numbers.
+enum Level : uint8_t { kSecondLevel = 2, kFirstLevel = 3 };
+
+void prefetch_line(Emitter& e, Value* pointer, Level level = kFirstLevel) {
+  e.CreateIntrinsic(llvm::Intrinsic::prefetch, {e.getPtrTy()},
+                    {pointer, e.getInt32(0), e.getInt32(level), e.getInt32(1)});
 }
 
 }  // namespace
@@ -21,6 +26,32 @@ void AccessPart::prefetch() const {
     return;
   for (unsigned at = -first_lane_ * bytes % kLine; at < e.lanes * bytes; at += kLine)
     prefetch_line(e, e.at(first_pointer(), at + kDistance));
+}
+
+void AccessPart::prefetch_later_tile(ir::Value base) const {
+  constexpr int64_t kMaxSpan = 512;
+  constexpr int kRoundsAhead = 2;
+  const ir::BlockId loop = e.plan.loop_headers[e.current()];
+  if (first_lane_ || index_ || layout.access.space != ir::Space::Global || !e.plan.changes_in_loop(base, e.current()) ||
+      !e.plan.loop_suspends[loop]) {
+    return;
+  }
+  llvm::Type* word = e.getInt64Ty();
+  Value* last = e.CreateGEP(word, e.new_cell(llvm::ArrayType::get(word, e.plan.specialization.warps())), e.warp_index);
+  Value* now = e.CreatePtrToInt(bases_[0], word);
+  // At first the cell holds anything, which a prefetch can bear.
+  Value* ahead =
+      e.CreateMul(e.CreateSub(now, e.CreateFreeze(e.CreateLoad(word, last, true))), e.getInt64(kRoundsAhead));
+  e.CreateStore(now, last, true);
+  for (unsigned each = 0; each < layout.bases; ++each) {
+    std::vector<int64_t> offsets;
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+      if (layout.group[lane] == each) offsets.push_back(layout.offset[lane]);
+    }
+    const auto [least, most] = std::ranges::minmax(offsets);
+    for (int64_t at = least; at <= most && most - least <= kMaxSpan; at += kLine)
+      prefetch_line(e, e.CreateGEP(e.getInt8Ty(), pointer(each, at), ahead), kSecondLevel);
+  }
 }
 
 void AccessPart::prefetch_after(Value* pointer) const {

@@ -83,7 +83,7 @@ constexpr Pass<Pipeline> kPasses[] = {
      }},
     {"speculate_quotients", kExpanded | kClosed, kExpanded | kClosed,
      [](Pipeline& p) {
-       if (p.may_grow() && !getenv("NOSPEC")) speculate_quotients(p.kernel(), p.plan.specialization);
+       if (p.may_grow()) speculate_quotients(p.kernel(), p.plan.specialization);
      }},
     // The blocks stay as they are from here on, and so this analysis's flow holds to the end.
     {"scalarize", kExpanded | kClosed, kExpanded,

@@ -84,6 +84,9 @@ Plan plan_kernel(Function kernel, const Specialization& specialization, Machine 
   for (auto id = block_id(0); id < function.blocks.size(); id = block_id(id + 1)) {
     plan.prefetches.push_back(!plan.is_large && gains_by_prefetching(function, function.blocks[id]));
     plan.loop_headers.push_back(loops.header(id));
+    plan.loop_suspends.push_back(false);
+    if (function.blocks[id].terminator().op == Op::Suspend && loops.header(id) != kNoBlock)
+      plan.loop_suspends[loops.header(id)] = true;
   }
   plan.row_warps = choose_row_warps(plan);
   return plan;

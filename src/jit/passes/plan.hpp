@@ -29,6 +29,7 @@ struct Plan {
   std::vector<bool> leaves_block;         // in which it is made, but for as an argument of an edge
   std::vector<bool> prefetches;           // for each block
   std::vector<ir::BlockId> loop_headers;  // of the innermost loop around each block
+  std::vector<bool> loop_suspends;        // by its header
   std::vector<exec::WaitPoint> points{exec::WaitPoint{}};
   std::vector<ir::BlockId> resumptions{ir::BlockId(0)};  // for each point
   uint32_t frame_bytes = 0;

@@ -53,7 +53,7 @@ class Shortcutter {
         analysis_(analysis),
         parts_(function),
         loops_(function),
-        dominators_(function),
+
         b_(function) {
     for (const Block& block : function.blocks) {
       for (const Inst& inst : block.insts) {
@@ -99,38 +99,14 @@ class Shortcutter {
       if (loops_.is_header(edges[way].to)) continue;  // which only one edge may enter
       const Proof proof = prove(last.args[0], last.op == Op::Branch && way == 0, kMaxDepth);
       if (!proof) continue;
-      const Edge taken = is_short_arm(id, edges[way].to) && !getenv("NOCOPY") ? copy_arm(edges[way]) : edges[way];
       const BlockId otherwise = function_.new_block();
-      b_.branch(*proof, taken.to, otherwise);
-      function_.blocks[b_.block()].edges[0] = taken;
+      b_.branch(*proof, edges[way].to, otherwise);
+      function_.blocks[b_.block()].edges[0] = edges[way];
       b_.move_to(otherwise);
     }
     if (b_.block() != id) last.args[0] = compute_again(last.args[0], kMaxDepth);
     function_.blocks[b_.block()].insts.push_back(std::move(last));
     function_.blocks[b_.block()].edges = edges;
-  }
-
-  // One block, after which lanes meet again. Whole warps get a copy of it, which needs no masks.
-  bool is_short_arm(BlockId branch, BlockId arm) const {
-    constexpr size_t kMaxInstructions = 48;
-    const Block& block = function_.blocks[arm];
-    if (!analysis_.flow.is_full(branch) || analysis_.flow.is_full(arm) || block.terminator().op != Op::Jump)
-      return false;
-    const BlockId after = block.edges[0].to;
-    return block.insts.size() <= kMaxInstructions && loops_.header(arm) == loops_.header(branch) &&
-           !loops_.is_header(after) && !dominators_.dominates(arm, after) && analysis_.flow.is_full(after) &&
-           std::ranges::any_of(block.insts, is_access);
-  }
-
-  Edge copy_arm(const Edge& edge) {
-    Copies copies;
-    const BlockId copy = copies.new_block(function_, edge.to);
-    Block original = function_.blocks[edge.to];
-    Rewriter b(function_);
-    b.move_to(copy);
-    for (const Inst& inst : original.insts) copies.append(b, inst);
-    function_.blocks[copy].edges = {{original.edges[0].to, copies.of(std::move(original.edges[0].args))}};
-    return {copy, edge.args};
   }
 
   static bool is_order(Op op) { return op == Op::LtS || op == Op::LtU || op == Op::LeS || op == Op::LeU; }
@@ -171,7 +147,7 @@ class Shortcutter {
       std::ranges::fill(warp, agrees);
       proven += agrees ? kWarpSize : 0;
     }
-    if (getenv("NOTAB") || 2 * proven < proof.entries.size()) return std::nullopt;
+    if (2 * proven < proof.entries.size()) return std::nullopt;
     return b_.emit(Op::Table, Type::B1, {}, function_.add_table(std::move(proof)));
   }
 
@@ -200,7 +176,6 @@ class Shortcutter {
   const Analysis& analysis_;
   AddressParts parts_;
   Loops loops_;
-  Dominators dominators_;
   Builder b_;
   std::unordered_map<Value, size_t> tables_;
 };
