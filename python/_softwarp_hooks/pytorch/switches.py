@@ -67,5 +67,7 @@ def adjust(uses_ptx: bool, is_checking: bool) -> None:
     else:
         _keep_cudnn_layouts()
         torch._C._cuda_sleep = _sleep
+        # A thread of its own for the backward pass gets a second team of OpenMP threads, and both teams then sleep.
+        torch._C._set_multithreading_enabled(os.environ.get("SOFTWARP_STRICT") in ("1", "on", "true"))
     if is_checking:
         _allocate_tensors_apart()
