@@ -1,6 +1,7 @@
 """Softwarp against itself, in its engines and settings, and its fixed costs."""
 
 import ctypes as C
+import os
 import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -105,6 +106,8 @@ def measure_threads(options: Options) -> Iterator[Row]:
 def measure_avx2(options: Options) -> Iterator[Row]:
     if "avx512f" not in Path("/proc/cpuinfo").read_text():
         raise Unavailable("this processor has no AVX-512")
+    if "SOFTWARP_CPU" in os.environ:
+        raise Unavailable("the processor's type is fixed for this run")
     setups: dict[str, Setup] = {name: partial(on_softwarp, name) for name in ("nbody", "matmul", "softmax")}
     if SHARED.exists():
         setups |= {name: products(options)[name][1] for name in ("sgemm_nn", "q4k_gemv", "mmq_q1")}

@@ -91,8 +91,9 @@ def measure(options: Options, names: Sequence[str]) -> Iterator[Row]:
             compiling = sum(sides[0].compile_times())
             detail = f"{duration(ours)}; PoCL {duration(opencl)}; OpenMP {duration(openmp)}, {openmp / ours:.2f}x"
             seconds = {"softwarp": ours, "pocl": opencl, "openmp": openmp, "compile": compiling}
-            yield Row(name, f"{name}: speed over PoCL's", opencl / ours, "x", 0.5, None, detail, seconds)
+            yield Row(name, f"{name}: speed over PoCL's", opencl / ours, "x", 1, None, detail, seconds)
     if len(over_pocl) > 1:
         mean = f"geometric mean of {len(over_pocl)}"
         yield Row("everyday", "everyday kernels: speed over PoCL's", geometric_mean(over_pocl), "x", 1.3, None, mean)
-        yield Row("everyday", "everyday kernels: over OpenMP's", geometric_mean(over_openmp), "x", 0.7, None, mean)
+        yield Row("everyday", "everyday kernels: over OpenMP's", geometric_mean(over_openmp), "x", 1.2, None, mean)
+        yield Row("everyday", "everyday kernels: over OpenMP's, at worst", min(over_openmp), "x", 0.6)

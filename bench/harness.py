@@ -36,6 +36,7 @@ class Options:
     out: Path
     threads: int
     quick: bool
+    ggml: Path | None = None
 
     @property
     def rounds(self) -> int:
@@ -138,7 +139,8 @@ class Worker:
         variables = dict.fromkeys(counts, str(options.threads)) | {"OPENBLAS_NUM_THREADS": "1"}
         variables |= {"SOFTWARP_ENGINE": "jit", "SOFTWARP_CACHE": "off", "SOFTWARP_VERBOSE": "1", **settings}
         with patch.dict(os.environ, variables):
-            os.environ.pop("OPENBLAS_CORETYPE", None)  # It would keep OpenBLAS from its best kernel.
+            if "SOFTWARP_CPU" not in os.environ:
+                os.environ.pop("OPENBLAS_CORETYPE", None)  # It would keep OpenBLAS from its best kernel.
             self.pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _log_to, (str(log),))
             self.pid = self.call(os.getpid)
 

@@ -1,5 +1,6 @@
 """The five real modules of ../shared/kernels, set up by their conformance suites."""
 
+import ctypes
 import os
 import shutil
 import subprocess
@@ -58,21 +59,39 @@ def sgemm_at_8_bits(n: int, options: Options) -> Trial:
     return Trial(partial(device.kernel_seconds, launch), lambda: c.read()[:n][SAMPLE], expected, 0)
 
 
+def q4k_product(weights: np.ndarray, x: np.ndarray) -> np.ndarray:
+    blocks = weights[SAMPLE]
+    d, dmin = np.split(blocks[..., :4].copy().view(np.float16).astype(np.float64), 2, axis=-1)
+    low, middle, high = np.split(blocks[..., 4:16], 3, axis=-1)
+    scales = d * np.concatenate([low & 63, high & 15 | low >> 6 << 4], axis=-1)
+    minima = dmin * np.concatenate([middle & 63, high >> 4 | middle >> 6 << 4], axis=-1)
+    runs = blocks[..., 16:].reshape(len(blocks), -1, 4, 32)
+    codes = np.stack([runs & 15, runs >> 4], axis=-2).reshape(*scales.shape, 32)
+    return np.asarray(x @ (scales[..., None] * codes - minima[..., None]).reshape(len(blocks), -1).T)
+
+
 def q4k(kernel: str, m: int, n: int, options: Options) -> Trial:
     device, module = TimedDevice(options), suite("q4k")
     launch, out = module.prepare(device, module.Problem(kernel, m, n, n), "bench")
 
     def expected() -> np.ndarray:
-        blocks, x = device.buffers[0].read()[SAMPLE], device.buffers[1].read()
-        d, dmin = np.split(blocks[..., :4].copy().view(np.float16).astype(np.float64), 2, axis=-1)
-        low, middle, high = np.split(blocks[..., 4:16], 3, axis=-1)
-        scales = d * np.concatenate([low & 63, high & 15 | low >> 6 << 4], axis=-1)
-        minima = dmin * np.concatenate([middle & 63, high >> 4 | middle >> 6 << 4], axis=-1)
-        runs = blocks[..., 16:].reshape(len(blocks), -1, 4, 32)
-        codes = np.stack([runs & 15, runs >> 4], axis=-2).reshape(*scales.shape, 32)
-        return np.asarray(x @ (scales[..., None] * codes - minima[..., None]).reshape(-1, n).T)
+        return q4k_product(device.buffers[0].read(), device.buffers[1].read())
 
     return Trial(partial(device.kernel_seconds, launch), lambda: out.read()[: m * n].reshape(m, n)[:, SAMPLE], expected)
+
+
+def q4k_in_ggml(n: int, options: Options) -> Trial:
+    if not options.ggml:
+        raise Unavailable("needs --ggml")
+    ggml, device, module = ctypes.CDLL(str(options.ggml.resolve())), TimedDevice(options), suite("q4k")
+    ggml.ggml_cpu_init()
+    module.prepare(device, module.Problem("gemv", 1, n, n), "bench")
+    weights, x = (aligned(buffer.read()) for buffer in device.buffers[:2])
+    quantized, out = aligned(zeros(n)), aligned(zeros(1, n))
+    arrays = map(c_value, (weights, x, quantized, out))
+    loop = partial(loops(options).q4k_gemv, ggml.quantize_row_q8_K, ggml.ggml_vec_dot_q4_K_q8_K, *arrays, n)
+    # ggml rounds x to 8 bits.
+    return Trial(partial(timed, loop), lambda: out[:, SAMPLE], partial(q4k_product, weights, x), 1e-2)
 
 
 def mmq(bits: int, n: int, columns: int, options: Options, cold: bool = False) -> Trial:
@@ -128,15 +147,15 @@ def mpm(width: int, options: Options) -> Trial:
     return Trial(run, lambda: latest[0].particles.velocities.read())
 
 
-def products(options: Options) -> dict[str, tuple[str, Setup, int, float]]:
+def products(options: Options) -> dict[str, tuple[str, Setup, int, float | None]]:
     """For each case: its shape, its set-up, its FLOPs, and the share of OpenBLAS's rate that it should reach."""
     n, rows, wide = options.size(1024, 128), options.size(2048, 256), options.size(4096, 512)
-    cases: dict[str, tuple[str, Setup, int, float]] = {}
+    cases: dict[str, tuple[str, Setup, int, float | None]] = {}
     for t in ("NN", "NT", "TN", "TT"):
-        cases[f"sgemm_{t.lower()}"] = f"{n}³", partial(sgemm, t, n), 2 * n**3, 40
+        cases[f"sgemm_{t.lower()}"] = f"{n}³", partial(sgemm, t, n), 2 * n**3, 60
     for bits in (1, 2):
         cases[f"mmq_q{bits}"] = f"{rows}x256x{rows}", partial(mmq, bits, rows, 256), 2 * 256 * rows**2, 50
-    cases["q4k_gemv"] = f"{wide}²", partial(q4k, "gemv", 1, wide), 2 * wide**2, 17
+    cases["q4k_gemv"] = f"{wide}²", partial(q4k, "gemv", 1, wide), 2 * wide**2, None
     cases["q4k_gemm"] = f"8x{wide}x{wide}", partial(q4k, "gemm", 8, wide), 2 * 8 * wide**2, 6
     return cases
 
@@ -151,6 +170,16 @@ def measure_product(name: str, options: Options) -> Iterator[Row]:
     detail = f"{rate:.1f} GFLOP/s; OpenBLAS {peer:.0f}; compiled in {duration(compiling)}"
     seconds = {"softwarp": ours, "openblas": theirs, "compile": compiling}
     yield Row(name, f"{name} {shape}: share of OpenBLAS's rate", 100 * rate / peer, "%", target, None, detail, seconds)
+    if name == "mmq_q1":
+        yield Row(name, "mmq: time until compiled code can run", compiling, " s", None, 1)
+
+
+def measure_q4k_against_ggml(options: Options) -> Iterator[Row]:
+    n = options.size(4096, 512)
+    with workers(options, {}, {}) as sides:
+        theirs, ours = race(sides, [partial(q4k_in_ggml, n), partial(q4k, "gemv", 1, n)])
+    work = f"q4k_gemv {n}²: share of ggml's speed"
+    yield Row.of_times("q4k_ggml", work, 100 * theirs / ours, "%", {"softwarp": ours, "ggml": theirs}, at_least=70)
 
 
 def measure_tile_add(options: Options) -> Iterator[Row]:
@@ -171,6 +200,7 @@ def measure_mpm(options: Options) -> Iterator[Row]:
     require_close(got, expected, 1e-2)  # The order of atomics varies, and the module's SVD magnifies that.
     work = f"mpm, a step of {len(got):,} particles: speed over the interpreter's"
     yield Row.of_times("mpm", work, interp / jit, "x", seconds, at_least=4)
+    yield Row("mpm", "mpm: time until all its kernels are compiled", seconds["compile"], " s", None, 2)
 
 
 def measure_vf32(options: Options) -> Iterator[Row]:

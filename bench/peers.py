@@ -34,9 +34,12 @@ def c_value(value: Value) -> object:
 
 
 def loops(options: Options) -> C.CDLL:
-    flags = ["-O3", "-march=native", "-fno-math-errno", "-fopenmp", "-shared", "-fPIC"]
+    target = os.environ.get("SOFTWARP_CPU", "native")
+    flags = ["-O3", f"-march={target}", "-fno-math-errno", "-fopenmp", "-shared", "-fPIC"]
     compiler = os.environ.get("CC", "cc")
-    return C.CDLL(str(options.built("loops.c", "loops.so", lambda c, so: [compiler, *flags, c, "-lm", "-o", so])))
+    return C.CDLL(
+        str(options.built("loops.c", f"loops-{target}.so", lambda c, so: [compiler, *flags, c, "-lm", "-o", so]))
+    )
 
 
 def openblas(options: Options) -> str:

@@ -136,6 +136,15 @@ void tile_add(const float* x, const float* y, float* out, int blocks) {
   }
 }
 
+// As llama.cpp's CPU back end multiplies by a vector, with ggml's own functions.
+void q4k_gemv(void (*quantize)(const float*, void*, long),
+              void (*dot)(int, float*, size_t, const void*, size_t, const void*, size_t, int), const char* weights,
+              const float* x, void* quantized, float* out, int n) {
+  quantize(x, quantized, n);
+#pragma omp parallel for
+  for (int row = 0; row < n; ++row) dot(n, &out[row], 0, weights + (size_t)row * n / 256 * 144, 0, quantized, 0, 1);
+}
+
 // These two launch one thread and wait for it, `count` times, and return the first error.
 int repeat_cuda(int (*launch)(void*, int, int, int, int, int, int, int, void*, void*, void*), int (*wait)(void),
                 void* function, int count) {

@@ -63,11 +63,11 @@ def _without_torch(owner: type, name: str, substitute: Callable[..., Any]) -> No
     setattr(owner, name, staticmethod(choose) if isinstance(vars(owner).get(name), staticmethod) else choose)
 
 
-def _time_once(kernel_call: Callable[[], object], quantiles: Sequence[float] | None = None, **_: Any) -> Any:
-    """For the autotuner. Times here say nothing of a GPU, so each choice gets no more runs than show that it works."""
-    from triton.runtime import driver
-
-    synchronize = driver.active.get_device_interface().synchronize
+def _time_once(
+    driver: Any, kernel_call: Callable[[], object], quantiles: Sequence[float] | None = None, **_: Any
+) -> Any:
+    """For the autotuner. Times here say nothing of a GPU, so each choice is run no more than it must be."""
+    synchronize = driver.get_device_interface().synchronize
     kernel_call()  # which compiles
     synchronize()
     start = time.perf_counter()
@@ -82,7 +82,7 @@ def adjust(module: ModuleType) -> None:
     driver = module.CudaDriver
     _without_torch(driver, "is_active", lambda: True)
     _without_torch(driver, "get_device_interface", lambda _: SimpleNamespace(Event=_Event, synchronize=_synchronize))
-    driver.get_benchmarker = lambda _: _time_once
+    driver.get_benchmarker = lambda self: functools.partial(_time_once, self)
     # Benchmarks clear 256 MB before each launch, to empty a GPU's cache. Here that would only take time.
     if hasattr(driver, "clear_cache"):
         driver.get_empty_cache_for_benchmark = lambda _: None

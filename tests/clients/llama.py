@@ -107,6 +107,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("prefix", type=Path)
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--cpu-bench", type=Path, metavar="PROGRAM", help="a llama-bench built for this processor")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     options = parser.parse_args()
     tools, model = options.prefix / "bin", options.folder / "smollm2-q4_k.gguf"
@@ -144,7 +145,8 @@ def main():
             perplexities.append(float(re.search(r"PPL = ([\d.]+)", text + log)[1]))
             print(f"{name}: perplexity {perplexities[-1]} with -fa off", flush=True)
         for task, sizes in [("prompt", ["-p", 128, "-n", 0]), ("generation", ["-p", 0, "-n", 32])]:
-            text, _, took = llama("llama-bench", *common, *sizes, "-r", 3, "-o", "json")
+            program = options.cpu_bench.resolve() if name == "CPU" and options.cpu_bench else "llama-bench"
+            text, _, took = llama(program, *common, *sizes, "-r", 3, "-o", "json")
             print(
                 f"{name}: {task} at {max(json.loads(text)[0]['samples_ts']):.1f} tokens a second, best of 3, in {took}",
                 flush=True,

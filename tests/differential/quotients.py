@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Random kernels that divide the thread's index, in each way that compilers spell it, and address memory by the results."""
+"""Random kernels that divide the thread's index, as compilers spell that, and load by the results."""
 
 import random
 import sys
@@ -108,7 +108,9 @@ def generate(seed):
     loop = f"""add.s64 %id, %id, {count}; add.s64 %index, %index, {count}; add.s64 %out, %out, {8 * count};
         setp.lt.s64 %more, %id, %end; @%more bra again;"""
     end = f"next: {rng.choice([loop, ''])} done: ret; }}"
-    return Kernel(seed, BLOCKS, (writer.threads, 1, 1), [start, *writer.lines, end], 8 * count * ROUNDS * writer.outputs)
+    return Kernel(
+        seed, BLOCKS, (writer.threads, 1, 1), [start, *writer.lines, end], 8 * count * ROUNDS * writer.outputs
+    )
 
 
 if __name__ == "__main__":

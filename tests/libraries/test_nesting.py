@@ -17,7 +17,15 @@ def program(tmp_path_factory):
     return path
 
 
-@pytest.mark.parametrize("words", [["run", "--engine", "interp"], ["run", "--engine", "jit", "--strict"], ["run", "--strict", "--devices", "2"], ["check"]])
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["run", "--engine", "interp"],
+        ["run", "--engine", "jit", "--strict"],
+        ["run", "--strict", "--devices", "2"],
+        ["check"],
+    ],
+)
 def test_results_are_a_gpus(program, words):
     # The GPU's cudaMemsetAsync stored zeros in a kernel, and not the byte that it was given.
     wanted = (HERE / "recorded/nesting.out").read_text().replace("0 7 0 0 0 7", f"0 7 0 {0x01010101} 0 7")
