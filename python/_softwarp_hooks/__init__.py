@@ -21,6 +21,7 @@ HOOKS = {
     "numba.cuda.cudadrv.driver": "numba_cuda",
     "numba.cuda.dispatcher": "numba_lines",
     "torch": "pytorch",
+    "triton.backends.nvidia.compiler": "triton_lines",
     "triton.backends.nvidia.driver": "triton_driver",
 }
 

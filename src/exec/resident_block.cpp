@@ -3,13 +3,9 @@
 #include <sys/mman.h>
 
 #include "exec/observer.hpp"
+#include "support/round_up.hpp"
 
 namespace softwarp::exec {
-namespace {
-
-constexpr size_t round_up(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * unit; }
-
-}  // namespace
 
 std::byte* map_block_memory(size_t bytes, int protection) {
   void* start = mmap(nullptr, bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);

@@ -6,12 +6,11 @@
 
 #include "lower/program.hpp"
 #include "ptx/linker.hpp"
+#include "support/round_up.hpp"
 
 namespace softwarp::lower {
 
 using ptx::Definition;
-
-constexpr uint64_t round_up(uint64_t value, uint64_t alignment) { return (value + alignment - 1) & ~(alignment - 1); }
 
 // What a Program knows before any body is parsed.
 class LinkedModules {

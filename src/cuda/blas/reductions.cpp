@@ -24,7 +24,7 @@ void reduce(Work& work, void* result, size_t bytes, const std::function<void(voi
 // A GPU adds in a tree, so its error hardly grows with the length. OpenBLAS's does, unless it is given short runs.
 template <typename T, typename SumOfRun>
 T sum_in_runs(int64_t n, SumOfRun sum_of_run) {
-  constexpr int64_t kRun = 1024;
+  constexpr int64_t kRun = 256;
   using Wide = std::conditional_t<kIsComplex<T>, std::complex<long double>, long double>;
   Wide total{};
   for (int64_t first = 0; first < n; first += kRun) total += Wide(sum_of_run(first, int(std::min(kRun, n - first))));

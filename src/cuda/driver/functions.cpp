@@ -129,7 +129,7 @@ CUresult cuOccupancyMaxPotentialBlockSizeWithFlags(int* grid, int* block, CUfunc
     const uint32_t largest = std::min<uint32_t>(function->max_threads(), limit ? limit : kMaxBlockThreads);
     uint32_t most_threads = 0;
     *grid = *block = 0;
-    for (uint32_t rounded = round_up(largest, kWarpSize); rounded > 0; rounded -= kWarpSize) {
+    for (uint32_t rounded = softwarp::round_up(largest, kWarpSize); rounded > 0; rounded -= kWarpSize) {
       const uint32_t threads = std::min(rounded, largest);
       if (shared_bytes_for) {
         const Unlocked unlocked;

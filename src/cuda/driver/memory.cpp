@@ -33,7 +33,7 @@ CUresult cuMemAllocPitch_v2(CUdeviceptr* address, size_t* pitch, size_t row_byte
     require(element_bytes == 4 || element_bytes == 8 || element_bytes == 16);
     require(row_bytes <= memory_capacity() && rows <= memory_capacity() / std::max<size_t>(row_bytes, 1),
             CUDA_ERROR_OUT_OF_MEMORY);
-    given(pitch) = round_up(row_bytes, kTextureAlignment);
+    given(pitch) = softwarp::round_up(row_bytes, kTextureAlignment);
     return allocate(*pitch * rows, Residence::Device);
   });
 }

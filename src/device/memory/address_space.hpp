@@ -7,6 +7,8 @@
 #include <set>
 #include <utility>
 
+#include "support/round_up.hpp"
+
 namespace softwarp::device {
 
 // Where a GPU would keep some memory.
@@ -14,7 +16,6 @@ enum class Residence : uint8_t { Device, Host, Managed };
 
 constexpr uint64_t kHugePageBytes = 2 << 20;
 
-constexpr uint64_t round_up(uint64_t value, uint64_t unit) { return (value + unit - 1) / unit * unit; }
 inline std::byte* pointer_to(uint64_t address) { return reinterpret_cast<std::byte*>(address); }
 inline uint64_t address_of(const void* pointer) { return reinterpret_cast<uint64_t>(pointer); }
 uint64_t page_bytes();

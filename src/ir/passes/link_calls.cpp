@@ -6,6 +6,7 @@
 #include "ir/cfg.hpp"
 #include "ir/liveness.hpp"
 #include "ir/passes/passes.hpp"
+#include "support/round_up.hpp"
 
 namespace softwarp::ir {
 namespace {
@@ -16,8 +17,6 @@ constexpr size_t kSmallBudget = 100;
 constexpr size_t kMuchAdded = 30'000;
 constexpr size_t kJoinedCallSize = 40;
 constexpr Access kStackAccess{.space = Space::Local, .internal = true};
-
-uint32_t align_up(uint32_t value, uint32_t alignment) { return (value + alignment - 1) / alignment * alignment; }
 
 // Which functions are joined, and not inlined: one of every cycle of calls at least, and those over the budget.
 std::vector<bool> choose_joined(const Unit& unit) {
@@ -98,10 +97,10 @@ class Inliner {
       instantiate(copy);
     }
     Region& kernel = *regions_[0];
-    out_.frame_bytes = joined_calls_.empty() ? kernel.frame_bytes : align_up(kernel.frame_bytes, 16);
+    out_.frame_bytes = joined_calls_.empty() ? kernel.frame_bytes : round_up(kernel.frame_bytes, 16);
     builder_.move_to(block_id(0));
     builder_.write(kernel.frame, builder_.u32(0));
-    builder_.write(stack_pointer_, builder_.u32(align_up(out_.frame_bytes, 16)));
+    builder_.write(stack_pointer_, builder_.u32(round_up(out_.frame_bytes, 16)));
     builder_.jump(kernel.body);
     if (!joined_calls_.empty()) join_regions();
     return std::move(out_);
@@ -137,7 +136,8 @@ class Inliner {
 
   Copy plan_copy(size_t function, size_t region, uint32_t frame_offset, uint32_t call = 0) {
     const Function& source = unit_.functions[function];
-    Copy copy{function, region, align_up(frame_offset, source.frame_alignment), out_.new_block(), out_.new_block()};
+    Copy copy{function, region, uint32_t(round_up(frame_offset, source.frame_alignment)), out_.new_block(),
+              out_.new_block()};
     for (const Value param : source.blocks[0].params) copy.params.push_back(out_.new_variable(source.type(param)));
     for (const Type type : source.results) copy.results.push_back(out_.new_variable(type));
     copy.call = call;

@@ -92,6 +92,26 @@ class Unmasker : llvm::IRBuilder<> {
   Value* spare_;
 };
 
+// LLVM converts vectors of 64-bit integers to binary32 by way of binary64, and so rounds twice. Gathering the bits that
+// binary64 would lose into a sticky one makes the first step exact.
+void round_once(llvm::Instruction& conversion) {
+  llvm::IRBuilder<> b(&conversion);
+  Value* whole = conversion.getOperand(0);
+  const auto number = [&](uint64_t bits) { return llvm::ConstantInt::get(whole->getType(), bits); };
+  constexpr uint64_t kExact = uint64_t{1} << 53;
+  constexpr uint64_t kLost = 0x7ff;
+  Value* fits = llvm::isa<llvm::SIToFPInst>(conversion)
+                    ? b.CreateICmpULT(b.CreateAdd(whole, number(kExact)), number(2 * kExact))
+                    : b.CreateICmpULT(whole, number(kExact));
+  Value* sticky = b.CreateAnd(b.CreateOr(whole, b.CreateAdd(b.CreateAnd(whole, kLost), number(kLost))), ~kLost);
+  conversion.setOperand(0, b.CreateSelect(fits, whole, sticky));
+}
+
+bool rounds_twice(const llvm::Instruction& inst) {
+  return llvm::isa<llvm::SIToFPInst, llvm::UIToFPInst>(inst) && inst.getType()->isVectorTy() &&
+         inst.getType()->getScalarSizeInBits() == 32 && inst.getOperand(0)->getType()->getScalarSizeInBits() == 64;
+}
+
 class Arm final : public InstructionSet {
  public:
   Value* to_bits(CodeBuilder& b, Value* predicate) const override {
@@ -137,6 +157,7 @@ class Arm final : public InstructionSet {
     std::vector<llvm::IntrinsicInst*> calls;
     for (llvm::Instruction& inst : llvm::instructions(kernel)) {
       if (auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(&inst)) calls.push_back(call);
+      if (rounds_twice(inst)) round_once(inst);
     }
     Unmasker unmasker(kernel);
     for (llvm::IntrinsicInst* call : calls) unmasker.visit(*call);

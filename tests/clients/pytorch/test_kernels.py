@@ -1,6 +1,7 @@
 """Kernels that run as PTX on PyTorch's tensors: Triton's, NVRTC's and Inductor's, and the checker on them."""
 
 import json
+from pathlib import Path
 
 import pytest
 import torch
@@ -73,6 +74,13 @@ def findings_of(python, script):
 )
 def test_the_checker_knows_each_tensor(python, script, kind):
     assert findings_of(python, f"    {script}") == [kind]
+
+
+def test_the_readme_example_is_reported_at_the_line_of_its_load(python):
+    example = Path(__file__).parents[3] / "examples/triton/test_double.py"
+    script = f"import runpy; runpy.run_path({str(example)!r})['test_double']()"
+    (finding,) = json.loads(python(script, "softwarp", "check", "--json", "-", "--").stdout)["findings"]
+    assert "tl.load(" in example.read_text().splitlines()[finding["events"][0]["line"] - 1]
 
 
 def test_the_checker_is_silent_about_host_operators_and_graphs(python):
