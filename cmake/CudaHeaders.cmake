@@ -17,6 +17,7 @@ set(cusolver_wheels nvidia-cusolver==12.0.4.66)
 set(cusparse_wheels nvidia-cusparse==12.6.3.3)
 set(nccl_wheels nvidia-nccl-cu13==2.28.3)
 set(nvml_wheels nvidia-nvml-dev==13.0.87)
+set(nvtx_wheels nvidia-nvtx==13.0.85)
 
 # Merges the FOLDERS of the WHEELS into one tree that is laid out like a toolkit, and puts its path into `result`.
 function(softwarp_fetch_wheels result what)
@@ -94,6 +95,7 @@ endforeach()
 target_link_libraries(cusolver_headers INTERFACE cublas_headers)
 
 if(SOFTWARP_TESTS)
+  softwarp_find_headers(nvtx nvtx3/nvToolsExtMem.h "define NVTX_EXT_COMPATID_MEM" "the headers of NVTX")
   find_program(SOFTWARP_NVCC nvcc PATHS ${SOFTWARP_CUDA13_INCLUDE}/../bin NO_DEFAULT_PATH DOC "An nvcc of CUDA 13")
   if(NOT SOFTWARP_NVCC)
     softwarp_fetch_wheels(toolkit "nvcc 13 and its tools" WHEELS ${nvcc_wheels} FOLDERS bin include lib nvvm)

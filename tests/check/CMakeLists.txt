@@ -1,5 +1,5 @@
 softwarp_cuda_program(faults)
-softwarp_cuda_program(streams)
+softwarp_cuda_program(streams FLAGS -lineinfo -I${SOFTWARP_CUBLAS_INCLUDE} -I${SOFTWARP_NVTX_INCLUDE})
 target_link_libraries(streams PRIVATE cublas13 cublas_headers)
 softwarp_cuda_program(reports)
 softwarp_python_tests(check)
