@@ -1,6 +1,7 @@
 #include "check/reporter.hpp"
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "check/options.hpp"
@@ -14,6 +15,12 @@ std::optional<Region> nearest_among(std::span<const Region> regions, uint64_t ad
   const auto is_nearer = [&](const Region& a, const Region& b) { return a.distance(address) < b.distance(address); };
   if (regions.empty()) return std::nullopt;
   return *std::min_element(regions.begin(), regions.end(), is_nearer);
+}
+
+std::array<uint32_t, 3> block_of(const Finding& finding) {
+  if (finding.events.empty()) return {};
+  const exec::Dim3 block = finding.events[0].block;
+  return {block.z, block.y, block.x};
 }
 
 }  // namespace
@@ -44,7 +51,13 @@ size_t Reporter::keep(Finding finding) {
   finding.symbol = subject_.function.name;
   finding.count = 0;
   const auto [entry, is_new] = by_identity_.try_emplace(finding.identity(), findings_.size());
-  if (!is_new) return entry->second;
+  if (!is_new) {
+    // The earliest block stands for all, whichever worker came first.
+    Finding& kept = findings_[entry->second];
+    finding.count = kept.count;
+    if (block_of(finding) < block_of(kept)) kept = std::move(finding);
+    return entry->second;
+  }
   if (listener_ && !options().suppresses(finding)) listener_(finding);
   findings_.push_back(std::move(finding));
   return entry->second;
@@ -58,7 +71,9 @@ bool Reporter::publish_all() const {
     for (const Event& event : finding.events) racing.insert(event.place());
   }
   bool has_published = false;
-  for (Finding finding : findings_) {
+  std::vector<Finding> in_order = findings_;
+  std::ranges::stable_sort(in_order, {}, block_of);
+  for (Finding& finding : in_order) {
     if (finding.is(Kind::Uninitialized) && racing.contains(finding.events[0].place())) continue;
     finding.add_call("Launched", CallScope::current(), false);
     has_published |= publish(std::move(finding));

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <thread>
 #include <tuple>
 
 #include "check/finding.hpp"
@@ -38,12 +39,12 @@ class Reporter {
   explicit Reporter(const Subject& subject);
   void tell(Listener listener) { listener_ = std::move(listener); }
 
-  // Calls `make` for a Finding, unless this kind was found at these sites already.
+  // Calls `make` for a Finding, unless this worker has found this kind at these sites already.
   template <typename Make>
   void add(Kind kind, uint32_t site, uint32_t other_site, Make make) {
     const std::lock_guard lock(mutex_);
     ++total_;
-    const auto [entry, is_new] = seen_.try_emplace({kind, site, other_site});
+    const auto [entry, is_new] = seen_.try_emplace({kind, site, other_site, std::this_thread::get_id()});
     if (is_new) entry->second = keep(make());
     ++findings_[entry->second].count;
   }
@@ -67,7 +68,7 @@ class Reporter {
   std::mutex mutex_;
   std::atomic<uint64_t> total_ = 0;
   std::vector<Finding> findings_;
-  std::map<std::tuple<Kind, uint32_t, uint32_t>, size_t> seen_;
+  std::map<std::tuple<Kind, uint32_t, uint32_t, std::thread::id>, size_t> seen_;
   std::map<std::string, size_t> by_identity_;
 };
 

@@ -24,7 +24,8 @@ std::vector<std::string> read_source(const std::string& path) {
 }
 
 bool is_library_file(std::string_view path) {
-  for (const char* part : {"/bin/../", "/site-packages/", "/dist-packages/", "/usr/include/", "/usr/local/cuda"}) {
+  for (const char* part : {"/bin/../", "/include/cccl/", "/lib/clang/", "/site-packages/", "/dist-packages/",
+                           "/usr/include/", "/usr/local/cuda"}) {
     if (path.find(part) != std::string_view::npos) return true;
   }
   return false;

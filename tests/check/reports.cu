@@ -41,3 +41,10 @@ CASE(overflow, 1, 32) {
   const float dropped = 1.0f / b.flags[t];
   b.out[t] = __float_as_int(big / (big + 1) + (b.in[t] < 0 ? dropped : 0));
 }
+
+// Block 0 comes to its mistake long after the others.
+CASE(late_first_block, 64, 32) {
+  int sum = 0;
+  for (int i = 0; blockIdx.x == 0 && i < 20000; ++i) sum += b.in[i % 32];
+  b.freed[t] = sum;
+}

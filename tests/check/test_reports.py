@@ -32,6 +32,11 @@ def test_finding_has_its_calls_on_the_device_and_the_host() -> None:
     assert host["Freed"]["function"] == "main"
 
 
+def test_the_earliest_block_stands_for_all() -> None:
+    (finding,) = findings_of("--threads", "4", "--engine", "interp", "--", REPORTS, "faulty", "late_first_block")
+    assert finding["events"][0]["block"] == [0, 0, 0]
+
+
 def test_finding_is_printed_before_the_wait_returns() -> None:
     output = softwarp("check", "--", REPORTS, "faulty", "calls").stderr
     assert output.index("use-after-free") < output.index("waited: cudaSuccess")
