@@ -20,7 +20,6 @@
 namespace softwarp::jit {
 namespace {
 
-constexpr size_t kHugeKernel = 50'000;
 constexpr size_t kHugeBlockCount = 10'000;  // of LLVM's
 constexpr size_t kMaxKernel = 500'000;      // whose spills still fit a thread's stack
 
@@ -97,7 +96,7 @@ std::string run(Job& job, const Plan& plan, const Target& target, Output output)
     report(fmt::format("kernel {} is compiled without optimisation, since it has {} operations in {} blocks",
                        demangle(plan.function.name), plan.instructions, kernel.size()));
   }
-  job.machine->setOptLevel(is_huge ? llvm::CodeGenOptLevel::None : llvm::CodeGenOptLevel::Less);
+  job.machine->setOptLevel(is_huge || plan.is_quick ? llvm::CodeGenOptLevel::None : llvm::CodeGenOptLevel::Less);
   job.passes.add(llvm::createTargetTransformInfoWrapperPass(job.machine->getTargetIRAnalysis()));
   job.passes.add(llvm::createDeadCodeEliminationPass());
   const auto kind = output == Output::Object ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile;

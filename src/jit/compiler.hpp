@@ -21,12 +21,18 @@ struct Specialization {
   bool operator==(const Specialization&) const = default;
 };
 
+// Quick code is ready several times sooner, and takes up to three times as long to run.
+enum class Tier : uint8_t { Quick, Full };
+
+// Past this many instructions every tier is the quick one, since LLVM's optimisations take more than linear time.
+constexpr size_t kHugeKernel = 50'000;
+
 // These take a kernel as ir::prepare leaves it.
 
 // Null if the disk cache does not have it.
-std::unique_ptr<exec::Code> load_cached(const ir::Function& kernel, const Specialization& specialization);
+std::unique_ptr<exec::Code> load_cached(const ir::Function& kernel, const Specialization& specialization, Tier tier);
 // Also stores it in the cache.
-std::unique_ptr<exec::Code> compile(const ir::Function& kernel, const Specialization& specialization);
+std::unique_ptr<exec::Code> compile(const ir::Function& kernel, const Specialization& specialization, Tier tier);
 
 // For people to read.
 std::string assembly(const ir::Function& kernel, const Specialization& specialization);

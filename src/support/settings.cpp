@@ -72,10 +72,12 @@ bool parse_arch(std::string_view text, unsigned& into) {
 using Text = std::string_view;
 
 constexpr Setting kSettings[] = {
-    {"SOFTWARP_ENGINE", "--engine", "auto|jit|interp",
-     "How kernels run; auto, the default, interprets them until compiling pays", "auto, jit or interp",
+    {"SOFTWARP_ENGINE", "--engine", "auto|jit|quick|interp",
+     "How kernels run; auto, the default, interprets them until compiling pays", "auto, jit, quick or interp",
      [](Text text, Settings& into) {
-       return parse_word(text, {{"auto", Engine::Auto}, {"jit", Engine::Jit}, {"interp", Engine::Interp}}, into.engine);
+       return parse_word(
+           text, {{"auto", Engine::Auto}, {"jit", Engine::Jit}, {"quick", Engine::Quick}, {"interp", Engine::Interp}},
+           into.engine);
      }},
     {"SOFTWARP_THREADS", "--threads", "N", "Host threads that run blocks; by default, one for each usable core",
      "a number from 1 to 1024", [](Text text, Settings& into) { return parse_between(text, 1, 1024, into.threads); }},

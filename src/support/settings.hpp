@@ -10,7 +10,9 @@
 
 namespace softwarp {
 
-enum class Engine : uint8_t { Auto, Jit, Interp };
+enum class Engine : uint8_t { Auto, Jit, Quick, Interp };
+inline bool compiles_at_once(Engine engine) { return engine == Engine::Jit || engine == Engine::Quick; }
+
 enum class TensorCores : uint8_t { Fast, Hopper };
 
 // What the SOFTWARP_* variables say.

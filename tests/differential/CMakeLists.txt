@@ -6,10 +6,10 @@ function(differential_test name script)
   set_tests_properties(differential.${name} PROPERTIES LABELS differential)
 endfunction()
 
-differential_test(native run.py --engines interp jit --count 200)
-differential_test(baseline run.py --engines interp baseline --seed 200 --count 80)
+differential_test(native run.py --engines interp jit quick --count 200)
+differential_test(baseline run.py --engines interp baseline quick-baseline --seed 200 --count 80)
 differential_test(hard run.py --engines interp jit --hard --count 15)
-differential_test(tiles run.py --engines interp jit baseline --tiles --count 30)
+differential_test(tiles run.py --engines interp jit baseline quick --tiles --count 30)
 # Lanes come to one mma from different depths of recursion, from a queue for a lock, and from different barriers.
 differential_test(depths run.py --engines interp jit --seed 11353 --count 1)
 differential_test(queue run.py --engines interp jit --seed 16997 --count 1)

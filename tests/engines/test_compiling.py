@@ -51,6 +51,19 @@ def test_auto_switches_to_compiled_code_within_a_launch(launch):
     assert result.data[0] == 20000 * 15000
 
 
+def test_auto_compiles_a_large_kernel_quickly_and_then_in_full(launch):
+    steps = "mad.lo.u32 r1, r1, r1, id; xor.b32 r1, r1, r0;" * 1600
+    body = f"mov.u32 r0, 0; again: {steps} add.u32 r0, r0, 2; setp.ne.u32 p, r0, 1; @p bra again;"
+    log = launch(body + "st.global.u32 [mine], r1;", verbose=1, timeout=3).log
+    assert log.index("compiled kernel quickly in") < log.index("compiled kernel in")
+
+
+def test_each_tier_has_its_entry_in_the_cache(launch):
+    assert compiled_and_loaded(launch, engine="quick") == (1, 0)
+    assert compiled_and_loaded(launch, engine="quick") == (0, 1)
+    assert compiled_and_loaded(launch) == (1, 0)
+
+
 def test_auto_starts_compiling_within_a_long_block(launch):
     body = "mov.u32 r0, 0; again: add.u32 r0, r0, 2; setp.ne.u32 p, r0, 1; @p bra again;"
     log = launch(body, verbose=1, timeout=2).log

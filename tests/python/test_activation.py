@@ -19,7 +19,7 @@ def test_activation_reaches_this_process_and_its_children(run):
 @pytest.mark.parametrize(
     ("code", "message"),
     [
-        ("softwarp.activate(engine='fast')", "must be auto, jit or interp"),
+        ("softwarp.activate(engine='fast')", "must be auto, jit, quick or interp"),
         ("softwarp.activate(colour=1)", "--colour"),
         (f"softwarp.activate(){COUNT_DEVICES}softwarp.activate(devices=2)", "SOFTWARP_DEVICES cannot change"),
     ],

@@ -184,7 +184,7 @@ void GuardedKernel::run(const exec::Launch& launch, CodeChoice& usual, exec::Aud
     Choice choice(code(), usual, suspect_nanoseconds_, suspect_time);
     return run_grid(unit_, launch, choice, audience);
   }
-  if (is_strict() && sampled_nanoseconds_ < kSampleTime && settings().engine != Engine::Jit) {
+  if (is_strict() && sampled_nanoseconds_ < kSampleTime && !compiles_at_once(settings().engine)) {
     Choice choice(code(), usual, sampled_nanoseconds_, kSampleTime);
     return run_grid(unit_, launch, choice, audience);
   }

@@ -32,7 +32,7 @@ class Interpretation final : public CodeChoice {
 
   const exec::Code& current() override { return code_; }
   void account(const exec::Code& code, std::chrono::nanoseconds time, uint64_t blocks, uint64_t left) override {
-    if (probed_ && !probed_->compiled()) probed_->account(code, time, blocks, left);
+    if (probed_) probed_->account(code, time, blocks, left);
   }
 
  private:
@@ -76,7 +76,8 @@ void ObservedKernel::run(const exec::Launch& launch) {
 
 Variant* ObservedKernel::probed_variant(const exec::Launch& launch) {
   const Engine engine = settings().engine;
-  const bool gains = engine == Engine::Jit || (engine == Engine::Auto && launch.grid.volume() >= kFewestScreenedBlocks);
+  const bool gains =
+      compiles_at_once(engine) || (engine == Engine::Auto && launch.grid.volume() >= kFewestScreenedBlocks);
   const bool may_screen = gains && !settings().shuffle && launch.cluster.volume() == 1;
   const check::Probed* const probed = check::options().is_fast || may_screen ? checked_->probed() : nullptr;
   if (!probed) return nullptr;

@@ -14,8 +14,11 @@ constexpr double kInterpretInstruction = 5;
 constexpr double kLoadFromCache = 1e6;
 constexpr double kCompileKernel = 10e6;
 constexpr double kCompileInstruction = 150e3;
+constexpr double kCompileInstructionQuickly = 50e3;
 // A guess at how often a kernel with loops repeats itself, before any of it has run.
 constexpr double kLoopRounds = 64;
+// Instructions. Smaller kernels are soon compiled in full.
+constexpr size_t kFewestForTwoTiers = 3000;
 
 const char* why_unusual(const exec::WaitPoint& point) {
   using Kind = ir::Wait::Kind;
@@ -53,13 +56,26 @@ const exec::Code& PreparedKernel::interpreted() {
   return *interpreted_;
 }
 
+jit::Tier Variant::next_tier() const {
+  const size_t size = kernel_->instructions();
+  const bool gains = settings().engine == Engine::Auto && size >= kFewestForTwoTiers && size <= jit::kHugeKernel;
+  return settings().engine == Engine::Quick || (gains && !compiled_) ? jit::Tier::Quick : jit::Tier::Full;
+}
+
+void Variant::adopt(std::unique_ptr<exec::Code> code, jit::Tier tier) {
+  if (!code) return;
+  compiled_ = owned_.emplace_back(std::move(code)).get();
+  has_last_tier_ = tier == jit::Tier::Full || settings().engine == Engine::Quick;
+}
+
 void Variant::consult_cache() {
   if (has_consulted_cache_) return;
   const host::FloatEnvironment exact;
   const std::lock_guard lock(mutex_);
   if (has_consulted_cache_) return;
-  owned_ = jit::load_cached(kernel_->function(), specialization_);
-  compiled_ = owned_.get();
+  const auto load = [&](jit::Tier tier) { adopt(jit::load_cached(kernel_->function(), specialization_, tier), tier); };
+  if (settings().engine != Engine::Quick) load(jit::Tier::Full);
+  if (!compiled_ && next_tier() == jit::Tier::Quick) load(jit::Tier::Quick);
   has_consulted_cache_ = true;
 }
 
@@ -67,13 +83,13 @@ void Variant::compile() {
   consult_cache();
   const host::FloatEnvironment exact;
   const std::lock_guard lock(mutex_);
-  if (!owned_) owned_ = jit::compile(kernel_->function(), specialization_);
-  compiled_ = owned_.get();
+  const jit::Tier tier = next_tier();
+  if (!has_last_tier_) adopt(jit::compile(kernel_->function(), specialization_, tier), tier);
 }
 
 void Variant::get_ready(const exec::Launch& launch) {
   if (compiled_ || settings().engine == Engine::Interp) return;
-  if (settings().engine == Engine::Jit) {
+  if (compiles_at_once(settings().engine)) {
     const MonitoredCompile monitored(kernel_->function().name);
     return compile();
   }
@@ -87,14 +103,16 @@ const exec::Code& Variant::current() {
   return compiled ? *compiled : kernel_->interpreted();
 }
 
-void Variant::account(const exec::Code& code, std::chrono::nanoseconds time, uint64_t blocks, uint64_t left) {
-  if (&code == compiled_ || is_queued_ || settings().engine != Engine::Auto) return;
-  const auto spent = double(interpreted_nanoseconds_ += time.count());
+void Variant::account(const exec::Code&, std::chrono::nanoseconds time, uint64_t blocks, uint64_t left) {
+  if (has_last_tier_ || settings().engine != Engine::Auto) return;
+  const auto spent = double(spent_nanoseconds_ += time.count());
+  if (is_queued_) return;
   // The first blocks run on cold caches, and would foretell too much.
   const double foreseen = spent > kLoadFromCache ? spent + double(time.count()) / double(blocks) * double(left) : 0;
   if (foreseen > kLoadFromCache) consult_cache();
-  const double cost = kCompileKernel + kCompileInstruction * double(kernel_->instructions());
-  if (compiled_ || foreseen < cost / 2 || is_queued_.exchange(true)) return;
+  const double each = next_tier() == jit::Tier::Quick ? kCompileInstructionQuickly : kCompileInstruction;
+  const double cost = kCompileKernel + each * double(kernel_->instructions());
+  if (has_last_tier_ || foreseen < cost / 2 || is_queued_.exchange(true)) return;
   try {
     queue_compilation(weak_from_this());
   } catch (const Error& error) {
@@ -111,17 +129,19 @@ void Variant::note_unusual_wait(const exec::WaitPoint& point) {
 void Variant::compile_in_background() noexcept {
   try {
     compile();
+    is_queued_ = false;
   } catch (const std::exception& error) {
     report_failure(error);
   }
 }
 
 void Variant::report_failure(const std::exception& error) const {
-  report(fmt::format("kernel {} stays in the interpreter: {}", demangle(kernel_->function().name), error.what()));
+  report(fmt::format("kernel {} stays in {}: {}", demangle(kernel_->function().name),
+                     compiled_ ? "quickly compiled code" : "the interpreter", error.what()));
 }
 
 std::chrono::nanoseconds Variant::worth() const {
-  return std::chrono::nanoseconds(settings().cache ? interpreted_nanoseconds_.load() : 0);
+  return std::chrono::nanoseconds(settings().cache ? spent_nanoseconds_.load() : 0);
 }
 
 }  // namespace softwarp::device

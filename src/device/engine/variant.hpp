@@ -4,6 +4,7 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <vector>
 
 #include "device/engine/compile_queue.hpp"
 #include "device/engine/grid.hpp"
@@ -33,7 +34,7 @@ class PreparedKernel {
 };
 
 // A kernel for the launches that can share compiled code. Under the auto engine it is interpreted until the time spent
-// and foreseen would pay for compiling it, which then goes on in the background.
+// and foreseen would pay for compiling it, which then goes on in the background. A large one is compiled twice.
 class Variant final : public CodeChoice, public CompileTask, public std::enable_shared_from_this<Variant> {
  public:
   Variant(std::shared_ptr<PreparedKernel> kernel, const jit::Specialization& specialization)
@@ -41,7 +42,7 @@ class Variant final : public CodeChoice, public CompileTask, public std::enable_
 
   const jit::Specialization& specialization() const { return specialization_; }
 
-  // Call before each launch. Under the jit engine, this compiles or throws.
+  // Call before each launch. Under the jit and quick engines, this compiles or throws.
   void get_ready(const exec::Launch& launch);
 
   // Null until it is.
@@ -53,6 +54,8 @@ class Variant final : public CodeChoice, public CompileTask, public std::enable_
   std::chrono::nanoseconds worth() const override;
 
  private:
+  jit::Tier next_tier() const;
+  void adopt(std::unique_ptr<exec::Code> code, jit::Tier tier);
   void consult_cache();
   void compile();
   void report_failure(const std::exception& error) const;
@@ -60,9 +63,10 @@ class Variant final : public CodeChoice, public CompileTask, public std::enable_
   std::shared_ptr<PreparedKernel> kernel_;
   jit::Specialization specialization_;
   std::mutex mutex_;
-  std::unique_ptr<exec::Code> owned_;
+  std::vector<std::unique_ptr<exec::Code>> owned_;  // blocks may still be running an earlier tier
   std::atomic<const exec::Code*> compiled_ = nullptr;
-  std::atomic<int64_t> interpreted_nanoseconds_ = 0;
+  std::atomic<int64_t> spent_nanoseconds_ = 0;  // before the last tier
+  std::atomic<bool> has_last_tier_ = false;
   std::atomic<bool> has_consulted_cache_ = false;
   std::atomic<bool> is_queued_ = false;
   std::atomic<bool> has_told_of_wait_ = false;

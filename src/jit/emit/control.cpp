@@ -59,6 +59,9 @@ class KernelWriter {
     // With no frame pointer, spilled vectors would straddle cache lines.
     e_.kernel->addFnAttr("frame-pointer", "all");
     if (plan_.flushes) e_.kernel->addFnAttr("denormal-fp-math", "preserve-sign");
+    llvm::AllocaInst* stack = e_.new_cell(llvm::ArrayType::get(e_.getInt8Ty(), plan_.stack_bytes));
+    stack->setAlignment(llvm::Align(64));
+    e_.stack = stack;
     e_.imports = e_.kernel->getArg(kImports);
     e_.block = e_.read(pointer, e_.kernel->getArg(kWarps), offsetof(exec::Warp, block));
     e_.launch = e_.read(pointer, e_.block, offsetof(exec::Block, launch));
@@ -250,7 +253,7 @@ class KernelWriter {
       for (const ir::Value value : place.made_anew) e_.forget(value);
     }
     e_.start_block(id, lanes);
-    write_turns(schedule(plan_, id));
+    write_turns(plan_.is_quick ? schedule_compactly(plan_, id) : schedule(plan_, id));
     write_terminator(id);
   }
 
@@ -270,7 +273,9 @@ class KernelWriter {
       }
       const size_t first = at;
       while (at + 1 < turns.size() && turns[at + 1].part == Turn::kEachPart) ++at;
-      e_.loop_over_parts({&turns[first], at + 1 - first}, [&](const ir::Inst& each) { write_inst(each, 0); });
+      e_.loop_over_parts({&turns[first], at + 1 - first}, [&](const ir::Inst& each) {
+        each.op == Op::StoreLanes ? emit_store_part(e_, each, 0) : write_inst(each, 0);
+      });
     }
   }
 
@@ -328,7 +333,7 @@ class KernelWriter {
     const bool has_others = flow_.diverges[id] || !flow_.waiting[id].empty();
     for (const auto& [param, part, value] : moves) {
       const Slot slot = plan_.slots[param];
-      const bool is_masked = joins_others || (slot && (id >= flow_.first_split || (slot.is_coalesced && has_others)));
+      const bool is_masked = joins_others || plan_.may_hold_suspended(slot, id) || (slot.is_coalesced && has_others);
       e_.write_home(param, part, value, is_masked && !plan_.is_uniform[param] ? lanes.parts[part] : nullptr);
     }
     Value* bound = places_[edge.to].bound;

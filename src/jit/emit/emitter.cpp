@@ -69,7 +69,7 @@ void Emitter::define(ir::Value value, unsigned part, Value* computed) {
   // Instructions may have been put off that still want what the slot held.
   for (auto [each, end] = slot_readers_.equal_range(slot.offset); each != end; ++each) fetch(each->second, part);
   const bool has_others =
-      current_ >= plan.flow.first_split || (slot.is_coalesced && !plan.flow.waiting[current_].empty());
+      plan.may_hold_suspended(slot, current_) || (slot.is_coalesced && !plan.flow.waiting[current_].empty());
   write_home(value, part, computed, slot && has_others && !plan.is_uniform[value] ? mask_parts_[part] : nullptr);
 }
 
@@ -85,7 +85,9 @@ void Emitter::define_in(ir::Value value, Value* array) {
 Value* Emitter::home(ir::Value value, unsigned part) {
   const int64_t step = plan.is_uniform[value] ? 0 : lanes * width(function.type(value)) / 8;
   if (Value* array = state(value).array) return at(in_this_round(array, step), part * step);
-  if (const Slot slot = plan.slots[value]) return at(in_this_round(frame, step), slot.offset + part * step);
+  const Slot slot = plan.slots[value];
+  if (plan.is_on_stack(slot)) return at(in_this_round(stack, step), slot.offset - plan.frame_bytes + part * step);
+  if (slot) return at(in_this_round(frame, step), slot.offset + part * step);
   llvm::AllocaInst*& cell = cells_[value][part];
   return cell = cell ? cell : new_cell(home_type(value));
 }

@@ -27,6 +27,7 @@ class Emitter : public CodeBuilder {
   llvm::Value* warp = nullptr;
   llvm::Value* warp_index = nullptr;
   llvm::Value* frame = nullptr;
+  llvm::Value* stack = nullptr;
   llvm::Value* imports = nullptr;
   std::vector<Callee> callees;
 
@@ -119,6 +120,8 @@ void emit_kernel(const Plan& plan, const InstructionSet& instruction_set, llvm::
 void emit_lanewise(Emitter& e, const ir::Inst& inst, unsigned part);
 void emit_load(Emitter& e, const ir::Inst& inst, unsigned first_part, unsigned end_part);
 void emit_store(Emitter& e, const ir::Inst& inst);
+// For local memory, where the order of the parts cannot be seen.
+void emit_store_part(Emitter& e, const ir::Inst& inst, unsigned part);
 void emit_permute(Emitter& e, const ir::Inst& inst, unsigned part);
 void emit_mma(Emitter& e, const ir::Inst& inst, unsigned part);
 void emit_atomic(Emitter& e, const ir::Inst& inst);

@@ -20,6 +20,7 @@ llvm::AllocaInst* Emitter::new_array(ir::Value value) {
 // Makes part 0 of a value from outside mean the part whose round it is.
 void Emitter::enter_loop(ir::Value value) {
   State& known = state(value);
+  if (plan.slots[value] && !plan.slots[value].is_coalesced) known.parts = {};
   const bool is_at_home = std::ranges::none_of(known.parts, std::identity());
   if (is_at_home && is_in_memory(value)) return;
   Values each;

@@ -277,6 +277,8 @@ void store_as_planned(std::span<Storer> parts, Value* lanes) {
 
 }  // namespace
 
+void emit_store_part(Emitter& e, const ir::Inst& inst, unsigned part) { Storer(e, inst, part).run(); }
+
 void emit_store(Emitter& e, const ir::Inst& inst) {
   const auto is_uniform = [&](ir::Value value) -> bool { return e.plan.is_uniform[value]; };
   if (e.function.layouts[inst.attribute.bits()].has_one_address() &&

@@ -15,12 +15,17 @@ using namespace ir;
 class SlotAssigner {
  public:
   explicit SlotAssigner(Plan& plan)
-      : plan_(plan), function_(plan.function), coalescer_(function_), has_slot_(function_.value_count()) {}
+      : plan_(plan),
+        function_(plan.function),
+        coalescer_(function_),
+        has_slot_(function_.value_count()),
+        is_on_stack_(function_.value_count()) {}
 
   void run() {
     add_points(true);
     add_points(false);
     add_loop_parameters();
+    if (plan_.is_quick) add_stack_slots();
     for (size_t b = 0; b < function_.blocks.size(); ++b) {
       for (const Edge& edge : function_.blocks[b].edges) coalesce(block_id(b), edge);
     }
@@ -58,6 +63,18 @@ class SlotAssigner {
     }
   }
 
+  // LLVM then has no long ranges to allocate, and a loop over the parts can reach any of them.
+  void add_stack_slots() {
+    const auto add = [&](Value value) {
+      if (is_vector(value) && !has_slot_[value]) has_slot_[value] = is_on_stack_[value] = true;
+    };
+    for (auto id = block_id(0); id < function_.blocks.size(); id = block_id(id + 1)) {
+      std::ranges::for_each(coalescer_.live_in(id), add);
+      std::ranges::for_each(function_.blocks[id].params, add);
+      for (const Edge& edge : function_.blocks[id].edges) std::ranges::for_each(edge.args, add);
+    }
+  }
+
   void coalesce(BlockId from, const Edge& edge) {
     for (size_t i = 0; i < edge.args.size(); ++i) {
       const Value param = function_.blocks[edge.to].params[i];
@@ -70,17 +87,28 @@ class SlotAssigner {
     }
   }
 
-  void lay_out() {
-    plan_.slots.resize(function_.value_count());
+  // The slots of the frame, or else those of the stack. Gives where they end.
+  uint32_t place(bool on_stack, uint32_t end) {
     for (const bool is_small : {false, true}) {
       for (auto value = Value(0); value < has_slot_.size(); value = Value(value + 1)) {
         const uint32_t bytes = plan_.is_uniform[value] ? 8 : std::max(width(function_.type(value)) * kWarpSize / 8, 8U);
-        if (!has_slot_[value] || (bytes < 64) != is_small) continue;
-        Slot& slot = plan_.slots[coalescer_.leader(value)];
-        if (!slot) slot = {std::exchange(plan_.frame_bytes, plan_.frame_bytes + bytes), !coalescer_.is_alone(value)};
+        const Value leader = coalescer_.leader(value);
+        if (!has_slot_[value] || is_on_stack_[leader] != on_stack || (bytes < 64) != is_small) continue;
+        Slot& slot = plan_.slots[leader];
+        if (!slot) slot = {std::exchange(end, end + bytes), !coalescer_.is_alone(value)};
         plan_.slots[value] = slot;
       }
     }
+    return end;
+  }
+
+  void lay_out() {
+    plan_.slots.resize(function_.value_count());
+    for (auto value = Value(0); value < has_slot_.size(); value = Value(value + 1)) {
+      if (!is_on_stack_[value]) is_on_stack_[coalescer_.leader(value)] = false;
+    }
+    plan_.frame_bytes = place(false, 0);
+    plan_.stack_bytes = place(true, plan_.frame_bytes) - plan_.frame_bytes;
     for (size_t point = 1; point < plan_.points.size(); ++point) {
       for (const Value value : coalescer_.live_in(plan_.resumptions[point])) {
         if (has_slot_[value] && plan_.is_uniform[value])
@@ -93,6 +121,7 @@ class SlotAssigner {
   const Function& function_;
   Coalescer coalescer_;
   std::vector<bool> has_slot_;
+  std::vector<bool> is_on_stack_;
 };
 
 }  // namespace

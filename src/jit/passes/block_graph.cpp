@@ -11,9 +11,8 @@ bool BlockGraph::can_wait(const Inst& inst) const {
   return inst.op != Op::Collect && !has_side_effects(inst.op);
 }
 
-// If each part's addresses are those of the one before plus a constant.
-std::optional<int64_t> BlockGraph::step_between_parts(const Inst& load) const {
-  const Layout& layout = plan.function.layouts[load.attribute.bits()];
+std::optional<int64_t> BlockGraph::step_between_parts(const Inst& access) const {
+  const Layout& layout = plan.function.layouts[access.attribute.bits()];
   const unsigned lanes = plan.machine.lanes;
   const int64_t step = layout.offset[lanes] - layout.offset[0];
   for (unsigned lane = lanes; lane < kWarpSize; ++lane) {

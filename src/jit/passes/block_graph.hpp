@@ -60,8 +60,8 @@ class BlockGraph {
   // Appends the nodes and all that they need and that is not placed yet, as written.
   void add_slice(Nodes pending, std::vector<bool>& is_placed, Nodes& order) const;
 
- private:
-  std::optional<int64_t> step_between_parts(const ir::Inst& load) const;
+  // If each part's addresses are those of the one before plus a constant.
+  std::optional<int64_t> step_between_parts(const ir::Inst& access) const;
 };
 
 // How often a vector would be loaded or spilled, if registers held those that are needed soonest.

@@ -35,7 +35,9 @@ struct Pipeline {
 
   Function& kernel() const { return plan.function; }
   const Analysis& analyze() { return analysis.emplace(kernel(), plan.specialization); }
-  bool may_grow() const { return count_instructions(kernel()) * plan.machine.parts() <= kLargeKernel / 2; }
+  bool may_grow() const {
+    return !plan.is_quick && count_instructions(kernel()) * plan.machine.parts() <= kLargeKernel / 2;
+  }
 };
 
 constexpr unsigned kClosed = kOrdered | kLcssa;

@@ -66,10 +66,14 @@ bool Plan::embeds_rounding(const Inst& inst) const {
   return machine.embeds_rounding && function.type(result) == Type::B32 && has(inst.op, kBasic) && !is_uniform[result];
 }
 
-Plan plan_kernel(Function kernel, const Specialization& specialization, Machine machine) {
+Plan plan_kernel(Function kernel, const Specialization& specialization, Machine machine, Tier tier) {
   Plan plan{specialization, machine, std::move(kernel)};
   Function& function = plan.function;
+  plan.is_quick = tier == Tier::Quick;
   run_pipeline(plan);
+  plan.instructions = count_instructions(function);
+  plan.is_quick |= plan.instructions > kHugeKernel;
+  plan.is_large = plan.is_quick || plan.instructions * machine.parts() > kLargeKernel;
   plan.definitions = definitions(function);
   assign_slots(plan);
   plan.leaves_block.resize(function.value_count());
@@ -78,8 +82,6 @@ Plan plan_kernel(Function kernel, const Specialization& specialization, Machine 
       if (plan.definitions[value].block != b || plan.slots[value]) plan.leaves_block[value] = true;
     });
   }
-  plan.instructions = count_instructions(function);
-  plan.is_large = plan.instructions * machine.parts() > kLargeKernel;
   const Loops loops(function);
   for (auto id = block_id(0); id < function.blocks.size(); id = block_id(id + 1)) {
     plan.prefetches.push_back(!plan.is_large && gains_by_prefetching(function, function.blocks[id]));

@@ -8,7 +8,7 @@
 
 namespace softwarp::jit {
 
-// A value's place in the warp's frame.
+// A value's place in the warp's frame or, past the frame's end, on compiled code's stack.
 struct Slot {
   static constexpr uint32_t kNone = UINT32_MAX;
   uint32_t offset = kNone;
@@ -33,12 +33,20 @@ struct Plan {
   std::vector<exec::WaitPoint> points{exec::WaitPoint{}};
   std::vector<ir::BlockId> resumptions{ir::BlockId(0)};  // for each point
   uint32_t frame_bytes = 0;
+  uint32_t stack_bytes = 0;
   // How many of a block's warps go through a row of blocks before the next ones do; 0 if blocks must start one by one.
   uint32_t row_warps = 0;
   size_t instructions = 0;
   bool flushes = false;
   bool is_large = false;  // so that short code counts for more than the last of its speed
+  // Whether only the time to compile counts. Then blocks loop over the parts, and pass vectors on in slots.
+  bool is_quick = false;
 
+  bool is_on_stack(Slot slot) const { return slot && slot.offset >= frame_bytes; }
+  // Whether, while a block runs, other lanes of the warp may have left values there.
+  bool may_hold_suspended(Slot slot, ir::BlockId block) const {
+    return slot && !is_on_stack(slot) && block >= flow.first_split;
+  }
   // Such a value is made again wherever it is used, and never kept.
   bool is_free(ir::Value value) const {
     const ir::Inst* maker = definitions[value].inst;
@@ -57,7 +65,7 @@ struct Plan {
 // Whether it calls a routine that does so.
 bool writes_or_polls(const ir::Inst& inst);
 
-Plan plan_kernel(ir::Function kernel, const Specialization& specialization, Machine machine);
+Plan plan_kernel(ir::Function kernel, const Specialization& specialization, Machine machine, Tier tier = Tier::Full);
 
 // Gives slots to the values that outlive a suspension, and fills in the points.
 void assign_slots(Plan& plan);
@@ -71,5 +79,7 @@ struct Turn {
 };
 // The order in which to write a block's instructions, but for its terminator.
 std::vector<Turn> schedule(const Plan& plan, ir::BlockId block);
+// The same for a quick plan: as written, in as few loops over the parts as it can.
+std::vector<Turn> schedule_compactly(const Plan& plan, ir::BlockId block);
 
 }  // namespace softwarp::jit
