@@ -4,17 +4,23 @@ docs/pytorch.md has the whole picture. The modules that import torch are importe
 """
 
 import os
+import sys
 from types import ModuleType
 
 from . import libraries
 from .messages import report
 
+_DLOPEN_FLAGS = sys.getdlopenflags()
+
 
 def prepare() -> None:
     libraries.load_stand_ins()
+    # A PyTorch that is newer than our libraries imports functions that they lack, and seldom calls them.
+    sys.setdlopenflags(_DLOPEN_FLAGS & ~os.RTLD_NOW | os.RTLD_LAZY)
 
 
 def adjust(torch: ModuleType) -> None:
+    sys.setdlopenflags(_DLOPEN_FLAGS)
     if problem := libraries.why_unusable(torch):
         report(problem)
         return

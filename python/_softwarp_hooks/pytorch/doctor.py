@@ -7,7 +7,7 @@ from importlib.util import find_spec
 
 import _softwarp_hooks
 
-from . import build, libraries
+from . import build, libraries, prepare
 
 
 def findings() -> Iterator[tuple[str, str]]:
@@ -15,7 +15,7 @@ def findings() -> Iterator[tuple[str, str]]:
     if find_spec("torch") is None:
         yield "note", f"{sys.executable} has no PyTorch"
         return
-    libraries.load_stand_ins()
+    prepare()
     try:
         import torch
     except (ImportError, OSError) as error:

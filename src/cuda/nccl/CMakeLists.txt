@@ -1,12 +1,13 @@
 include(DropIn)
 
-# The device API, and what NCCL has gained up to 2.32. PyTorch does not load unless all that it imports is there.
+# The device API, and what NCCL has gained from 2.28.3 up to 2.32, so that programs which import these still load.
 set(newer AllGatherConfig AllReduceConfig AlltoAllConfig BroadcastConfig GatherConfig ReduceConfig ReduceScatterConfig
-          ScatterConfig CommGetUniqueId CommGrow CommMemStats CommQueryProperties CommResume CommSuspend DevCommCreate
-          DevCommDestroy CftBarrierCreateRequirement GinBarrierCreateRequirement GinOutboxCreateRequirement
-          LsaBarrierCreateRequirement GetCftDeviceLeInfo GetLsaDevicePointer GetLsaMultimemDevicePointer
-          GetMultimemDeviceLeInfo GetMultimemDevicePointer GetPeerDeviceLeInfo GetPeerDevicePointer ParamBind ParamGet
-          ParamGetAllParameterKeys ParamGetParameter ParamGetStr PutSignal Signal WaitSignal SetEncryption WinGetUserPtr)
+          ScatterConfig CommGetUniqueId CommGrow CommMemStats CommQueryProperties CommResume CommRevoke CommSuspend
+          DevCommCreate DevCommDestroy CftBarrierCreateRequirement GinBarrierCreateRequirement
+          GinOutboxCreateRequirement LsaBarrierCreateRequirement GetCftDeviceLeInfo GetLsaDevicePointer
+          GetLsaMultimemDevicePointer GetMultimemDeviceLeInfo GetMultimemDevicePointer GetPeerDeviceLeInfo
+          GetPeerDevicePointer ParamBind ParamGet ParamGetAllParameterKeys ParamGetParameter ParamGetStr
+          PutSignal Signal WaitSignal SetEncryption WinGetUserPtr)
 list(TRANSFORM newer PREPEND nccl)
 softwarp_library(nccl MAJORS 2 UNVERSIONED PREFIX nccl UNSUPPORTED 5 HEADERS ${SOFTWARP_NCCL_INCLUDE}/nccl.h NAMES ${newer})
 
