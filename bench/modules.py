@@ -170,8 +170,6 @@ def measure_product(name: str, options: Options) -> Iterator[Row]:
     detail = f"{rate:.1f} GFLOP/s; OpenBLAS {peer:.0f}; compiled in {duration(compiling)}"
     seconds = {"softwarp": ours, "openblas": theirs, "compile": compiling}
     yield Row(name, f"{name} {shape}: share of OpenBLAS's rate", 100 * rate / peer, "%", target, None, detail, seconds)
-    if name == "mmq_q1":
-        yield Row(name, "mmq: time until compiled code can run", compiling, " s", None, 1)
 
 
 def measure_q4k_against_ggml(options: Options) -> Iterator[Row]:
@@ -200,7 +198,21 @@ def measure_mpm(options: Options) -> Iterator[Row]:
     require_close(got, expected, 1e-2)  # The order of atomics varies, and the module's SVD magnifies that.
     work = f"mpm, a step of {len(got):,} particles: speed over the interpreter's"
     yield Row.of_times("mpm", work, interp / jit, "x", seconds, at_least=4)
-    yield Row("mpm", "mpm: time until all its kernels are compiled", seconds["compile"], " s", None, 2)
+
+
+def measure_tiers(options: Options) -> Iterator[Row]:
+    cases: dict[str, tuple[Setup, float]] = {
+        "mmq": (products(options)["mmq_q1"][1], 1),
+        "mpm": (partial(mpm, options.size(25, 2)), 4),
+    }
+    for name, (setup, target) in cases.items():
+        with workers(options, {"SOFTWARP_ENGINE": "quick"}, {}) as sides:
+            quick_run, full_run = race(sides, [setup] * 2)
+            quick, full = (sum(side.compile_times()) for side in sides)
+            got, expected = (np.asarray(side.check(with_output=True)) for side in sides)
+        require_close(got, expected, 1e-2)
+        seconds = {"quick": quick, "full": full, "quick code's run": quick_run, "full code's run": full_run}
+        yield Row.of_times("tiers", f"{name}: time to compile the first tier", quick, " s", seconds, at_most=target)
 
 
 def measure_vf32(options: Options) -> Iterator[Row]:
