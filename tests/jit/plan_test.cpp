@@ -10,8 +10,8 @@ namespace {
 
 using ir::Op;
 
-Plan plan_of(const std::string& body) {
-  return plan_kernel(ir::parse("function kernel\n" + body).functions[0], {.block = {64, 1, 1}}, {});
+Plan plan_of(const std::string& body, Tier tier = Tier::Full) {
+  return plan_kernel(ir::parse("function kernel\n" + body).functions[0], {.block = {64, 1, 1}}, {}, tier);
 }
 
 const ir::Inst& only(const Plan& plan, Op op) {
@@ -82,6 +82,30 @@ TEST(Schedule, FinishesOnePartBeforeTheNextWhereAllWouldSpill) {
   }
   EXPECT_EQ(products, kValues * plan.machine.parts());
   EXPECT_LT(most_held, 3 * kValues);
+}
+
+TEST(QuickTier, LoopsOverThePartsAndPassesVectorsOnTheStack) {
+  const Plan plan = plan_of(R"(b0:
+%x:b32 = special.thread_x
+%at:b32 = shl %x, 2:b32
+%a:b32 = load.shared.bytes4 1:b1, %at
+%b:b32 = fmul %a, %a
+%c:b32 = fadd %b, %a
+%p:b1 = lt_u %c, 7:b32
+branch %p, b1, b2
+b1:
+store.shared.bytes4 1:b1, %at, %c
+jump b2
+b2:
+exit)",
+                            Tier::Quick);
+  for (const Turn& turn : schedule_compactly(plan, ir::BlockId(0))) {
+    if (turn.inst->op != Op::FMul && turn.inst->op != Op::FAdd) continue;
+    EXPECT_EQ(turn.part, Turn::kEachPart);
+    EXPECT_EQ(plan.is_on_stack(plan.slots[turn.inst->result()]), turn.inst->op == Op::FAdd);
+  }
+  EXPECT_EQ(plan.frame_bytes, 0);
+  EXPECT_EQ(plan.stack_bytes, 4 * ir::kWarpSize);
 }
 
 }  // namespace
