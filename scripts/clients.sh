@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # clients.sh BUILD [--quick]: installs other projects into environments in BUILD, and tests them on that build of Softwarp.
-# --quick runs one Triton and one Numba kernel, and PyTorch's shorter tests.
+# --quick runs a few Triton and Numba kernels, and PyTorch's shorter tests.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -20,7 +20,7 @@ enter clients
 install requirements-quick.txt
 softwarp run -- python3 examples/triton/fused_layer.py --small
 if [[ ${2-} == --quick ]]; then
-  check tests/clients/test_triton.py::test_softmax tests/clients/test_numba.py::test_histogram tests/clients/test_debugger.py
+  check tests/clients/test_triton.py::test_softmax tests/clients/test_numba.py::test_{histogram,linking_with_cuda_c} tests/clients/test_debugger.py
 else
   # Unoptimised, PyCUDA compiles in a fraction of the time.
   CFLAGS=-O0 CXXFLAGS=-O0 install requirements.txt

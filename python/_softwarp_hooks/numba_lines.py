@@ -18,3 +18,15 @@ def adjust(dispatcher: ModuleType) -> None:
         return compile_cuda(*args, **options)
 
     vars(dispatcher)["compile_cuda"] = with_lines
+    _match_nvrtc(dispatcher.nvvm.CompilationUnit)
+
+
+def _match_nvrtc(unit: Any) -> None:
+    """Numba and NVRTC give one flag different rules for merging, so a kernel with lines could not link with CUDA C++."""
+    add_module = unit.add_module
+
+    @functools.wraps(add_module)
+    def with_nvrtcs_rule(self: Any, text: bytes) -> Any:
+        return add_module(self, text.replace(b'i32 2, !"Debug Info Version"', b'i32 1, !"Debug Info Version"'))
+
+    unit.add_module = with_nvrtcs_rule
