@@ -24,7 +24,7 @@ if [[ ${2-} == --quick ]]; then
 else
   # Unoptimised, PyCUDA compiles in a fraction of the time.
   CFLAGS=-O0 CXXFLAGS=-O0 install requirements.txt
-  check tests/clients --ignore tests/clients/pytorch --ignore tests/clients/cupy
+  check tests/clients --ignore tests/clients/pytorch --ignore tests/clients/cupy12
   for arch in sm_90 sm_100; do
     SOFTWARP_ARCH=$arch check tests/clients/test_triton.py::test_matmul tests/clients/test_triton_descriptors.py
   done
@@ -42,9 +42,9 @@ check tests/clients/pytorch examples/pytorch
 softwarp run -- python3 tests/clients/pytorch/opinfo.py
 
 enter clients-cupy
-install cupy/requirements.txt
+install cupy12/requirements.txt
 nvidia=$(echo "$build"/clients-cupy/lib/python*/site-packages/nvidia)
-CUDA_PATH=$nvidia/cuda_runtime LD_LIBRARY_PATH=$nvidia/cuda_nvrtc/lib SOFTWARP_ARCH=sm_90 check tests/clients/cupy
+CUDA_PATH=$nvidia/cuda_runtime LD_LIBRARY_PATH=$nvidia/cuda_nvrtc/lib SOFTWARP_ARCH=sm_90 check tests/clients/cupy12
 
 # Last, since a few of these fail.
 enter clients

@@ -1,5 +1,7 @@
 """numba-cuda, whose kernels reach us only through our hook."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from numba import cuda
@@ -38,6 +40,23 @@ def test_linking_with_cuda_c():
     values = cuda.to_device(np.arange(64, dtype=np.int32))
     kernel[2, 32](values)
     np.testing.assert_array_equal(values.copy_to_host(), 3 * np.arange(64))
+
+
+def test_kernels_that_numba_cannot_give_lines():
+    @cuda.jit
+    def count(out, tuples):
+        out[0] = len(tuples)
+
+    @cuda.jit
+    def total(out):
+        out[0] = np.ones(5, np.int32).sum()
+
+    out = cuda.to_device(np.zeros(1, np.int32))
+    count[1, 1](out, ((), (), ()))
+    assert out[0] == 3
+    with patch.object(cuda.config, "CUDA_ENABLE_NRT", True):
+        total[1, 1](out)
+    assert out[0] == 5
 
 
 def test_grid_sync():
