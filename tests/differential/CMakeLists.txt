@@ -14,6 +14,8 @@ differential_test(tiles run.py --engines interp jit baseline quick --tiles --cou
 differential_test(depths run.py --engines interp jit --seed 11353 --count 1)
 differential_test(queue run.py --engines interp jit --seed 16997 --count 1)
 differential_test(barriers run.py --engines interp jit --tiles --seed 981 --count 1)
+# A value that leaves one loop becomes a parameter within the next, and leaves that too.
+differential_test(loops run.py --engines interp jit --seed 9170 --count 1)
 # What both engines share can be wrong only against a GPU. A change to the generator needs a new recording.
 differential_test(recorded run.py --engines interp --count 400 --compare ${CMAKE_CURRENT_SOURCE_DIR}/h200.json)
 differential_test(contraction contraction.py)

@@ -5,10 +5,12 @@
 #include "jit/passes/passes.hpp"
 
 namespace softwarp::jit {
+namespace {
 
 using namespace ir;
 
-void form_lcssa(Function& function) {
+// Returns whether any value escaped.
+bool pass_escaping_values(Function& function) {
   const Loops loops(function);
   std::vector<std::vector<BlockId>> exits(function.blocks.size());
   for (size_t b = 0; b < function.blocks.size(); ++b) {
@@ -42,13 +44,21 @@ void form_lcssa(Function& function) {
       value = reads[b].back().result();
     });
   }
-  if (forced.empty()) return;
+  if (forced.empty()) return false;
   for (size_t b = 0; b < function.blocks.size(); ++b) {
     std::vector<Inst>& insts = function.blocks[b].insts;
     insts.insert(insts.begin(), reads[b].begin(), reads[b].end());
     insts.insert(insts.end() - 1, writes[b].begin(), writes[b].end());
   }
   build_ssa(function, forced);
+  return true;
+}
+
+}  // namespace
+
+// A new parameter may itself lie in a later loop, and escape from that.
+void form_lcssa(Function& function) {
+  while (pass_escaping_values(function)) continue;
 }
 
 }  // namespace softwarp::jit
