@@ -99,11 +99,14 @@ jump b2
 b2:
 exit)",
                             Tier::Quick);
+  int arithmetic = 0;
   for (const Turn& turn : schedule_compactly(plan, ir::BlockId(0))) {
     if (turn.inst->op != Op::FMul && turn.inst->op != Op::FAdd) continue;
+    ++arithmetic;
     EXPECT_EQ(turn.part, Turn::kEachPart);
     EXPECT_EQ(plan.is_on_stack(plan.slots[turn.inst->result()]), turn.inst->op == Op::FAdd);
   }
+  EXPECT_EQ(arithmetic, 2);
   EXPECT_EQ(plan.frame_bytes, 0);
   EXPECT_EQ(plan.stack_bytes, 4 * ir::kWarpSize);
 }

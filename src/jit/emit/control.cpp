@@ -274,7 +274,8 @@ class KernelWriter {
       const size_t first = at;
       while (at + 1 < turns.size() && turns[at + 1].part == Turn::kEachPart) ++at;
       e_.loop_over_parts({&turns[first], at + 1 - first}, [&](const ir::Inst& each) {
-        each.op == Op::StoreLanes ? emit_store_part(e_, each, 0) : write_inst(each, 0);
+        if (each.op == Op::StoreLanes) return emit_store_part(e_, each, 0);
+        write_inst(each, 0);
       });
     }
   }

@@ -7,12 +7,12 @@ namespace softwarp::jit {
 using namespace ir;
 
 bool BlockGraph::can_wait(const Inst& inst) const {
-  if (inst.op == Op::LoadLanes) return plan.function.layouts[inst.attribute.bits()].access.order == Order::Weak;
+  if (inst.op == Op::LoadLanes) return layout_of(inst).access.order == Order::Weak;
   return inst.op != Op::Collect && !has_side_effects(inst.op);
 }
 
 std::optional<int64_t> BlockGraph::step_between_parts(const Inst& access) const {
-  const Layout& layout = plan.function.layouts[access.attribute.bits()];
+  const Layout& layout = layout_of(access);
   const unsigned lanes = plan.machine.lanes;
   const int64_t step = layout.offset[lanes] - layout.offset[0];
   for (unsigned lane = lanes; lane < kWarpSize; ++lane) {
@@ -24,7 +24,7 @@ std::optional<int64_t> BlockGraph::step_between_parts(const Inst& access) const 
 
 bool BlockGraph::repeats(const Inst& inst) const {
   return inst.op == Op::LoadLanes && plan.flow.is_full(block) && plan.is_uniform[inst.args[0]] &&
-         !plan.function.layouts[inst.attribute.bits()].index_scale && step_between_parts(inst) == 0;
+         !layout_of(inst).index_scale && step_between_parts(inst) == 0;
 }
 
 bool BlockGraph::may_loop(const Inst& inst) const {

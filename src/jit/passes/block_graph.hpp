@@ -31,6 +31,7 @@ class BlockGraph {
   }
   size_t index_of(ir::Value local) const { return plan.definitions[local].inst - insts.data(); }
 
+  const ir::Layout& layout_of(const ir::Inst& access) const { return plan.function.layouts[access.attribute.bits()]; }
   bool has_parts(const ir::Inst& inst) const { return plan.is_inlined(inst) && !plan.is_uniform[inst.result()]; }
   bool can_wait(const ir::Inst& inst) const;
   bool is_split(const ir::Inst& inst) const { return can_wait(inst) && has_parts(inst); }

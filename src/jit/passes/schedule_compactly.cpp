@@ -28,8 +28,6 @@ class CompactScheduler : BlockGraph {
   }
 
  private:
-  const Layout& layout_of(const Inst& access) const { return plan.function.layouts[access.attribute.bits()]; }
-
   // No other lane can see when such a store is made.
   bool is_local_store(const Inst& inst) const {
     if (inst.op != Op::StoreLanes) return false;
@@ -47,7 +45,11 @@ class CompactScheduler : BlockGraph {
   void end_loop() {
     constexpr size_t kWorthLooping = 3;
     for (const Inst* inst : loop_) {
-      loop_.size() < kWorthLooping ? append(*inst) : turns_.push_back({inst, Turn::kEachPart});
+      if (loop_.size() < kWorthLooping) {
+        append(*inst);
+      } else {
+        turns_.push_back({inst, Turn::kEachPart});
+      }
     }
     loop_.clear();
   }
