@@ -1,4 +1,5 @@
 #include <cmath>
+#include <numeric>
 
 #include "fixture.hpp"
 
@@ -37,6 +38,26 @@ class Gemm : public Blas {
         }
         EXPECT_EQ(converted<float>(download(result, c.size())), c);
       }
+    }
+  }
+
+  // Every 16-bit number times 1.5, of which many are ties, and some overflow. An odd count leaves a last few.
+  template <typename T>
+  void check_rounding(cudaDataType type) {
+    std::vector<uint16_t> bits(UINT16_MAX);
+    std::iota(bits.begin(), bits.end(), 0);
+    const int count = static_cast<int>(bits.size());
+    const float alpha = 1;
+    const float beta = 0;
+    const T* a = reinterpret_cast<T*>(upload(bits));
+    T* c = upload(std::vector<T>(count));
+    OK(cublasSgemmEx(handle, CUBLAS_OP_N, CUBLAS_OP_N, count, 1, 1, &alpha, a, type, count, upload<T>({1.5F}), type, 1,
+                     &beta, c, type, count));
+    const std::vector<float> factors = converted<float>(download(a, count));
+    const std::vector<float> products = converted<float>(download(c, count));
+    for (int i = 0; i < count; ++i) {
+      const float expected = static_cast<T>(factors[i] * 1.5F);
+      ASSERT_TRUE(products[i] == expected || (std::isnan(products[i]) && std::isnan(expected))) << "bits " << i;
     }
   }
 
@@ -122,6 +143,11 @@ TEST_F(Gemm, RefusesBadArguments) {
                           CUDA_R_32F, 1),
             CUBLAS_STATUS_NOT_SUPPORTED);
   EXPECT_EQ(cublasSetStream(nullptr, nullptr), CUBLAS_STATUS_NOT_INITIALIZED);
+}
+
+TEST_F(Gemm, RoundsNarrowResultsToNearest) {
+  check_rounding<__half>(CUDA_R_16F);
+  check_rounding<__nv_bfloat16>(CUDA_R_16BF);
 }
 
 // A GPU faults later instead.

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "support/error.hpp"
+#include "support/host/vectors.hpp"
 #include "support/small_float.hpp"
 
 namespace softwarp::shim {
@@ -41,6 +42,28 @@ auto visit(cudaDataType type, Visitor visitor) {
   }
 }
 
+bool has_vectors(cudaDataType type) { return (type == CUDA_R_16F || type == CUDA_R_16BF) && !host::lacking_features(); }
+
+// These two convert whole vectors, and say how many elements that was.
+[[SOFTWARP_VECTORS]] size_t widen_vectors(cudaDataType type, const void* from, size_t count, float* to) {
+  for (size_t i = 0; i + 8 <= count; i += 8) {
+    const auto halves = host::load<host::Halves>(static_cast<const uint16_t*>(from) + i);
+    host::store(to + i, type == CUDA_R_16F ? host::widen(halves) : host::Floats(host::extend(halves) << 16));
+  }
+  return count / 8 * 8;
+}
+
+[[SOFTWARP_VECTORS]] size_t narrow_vectors(cudaDataType type, const float* from, size_t count, void* to) {
+  for (size_t i = 0; i + 8 <= count; i += 8) {
+    const host::Floats values = host::canonical(host::load<host::Floats>(from + i));
+    const auto bits = host::Words(values);
+    const host::Words rounded = bits == INT32_MAX ? bits : bits + 0x7fff + (bits >> 16 & 1);
+    host::store(static_cast<uint16_t*>(to) + i,
+                type == CUDA_R_16F ? host::narrow(values) : host::truncate(rounded >> 16));
+  }
+  return count / 8 * 8;
+}
+
 }  // namespace
 
 cudaDataType real_type(cudaDataType type) {
@@ -65,9 +88,11 @@ void widen(cudaDataType type, const void* from, size_t count, T* to) {
     if (is_complex(type)) return widen(real_type(type), from, 2 * count, reinterpret_cast<RealOf<T>*>(to));
     for (size_t i = 0; i < count; ++i) to[i] = load<RealOf<T>>(type, from, i);
   } else {
+    size_t done = 0;
+    if constexpr (std::is_same_v<T, float>) done = has_vectors(type) ? widen_vectors(type, from, count, to) : 0;
     visit(type, [&]<typename Codec>(Codec) {
       const auto* stored = static_cast<const typename Codec::Stored*>(from);
-      for (size_t i = 0; i < count; ++i) to[i] = static_cast<T>(Codec::decode(stored[i]));
+      for (size_t i = done; i < count; ++i) to[i] = static_cast<T>(Codec::decode(stored[i]));
     });
   }
 }
@@ -78,9 +103,11 @@ void narrow(cudaDataType type, const T* from, size_t count, void* to) {
     if (is_complex(type)) return narrow(real_type(type), reinterpret_cast<const RealOf<T>*>(from), 2 * count, to);
     for (size_t i = 0; i < count; ++i) store(type, to, i, from[i].real());
   } else {
+    size_t done = 0;
+    if constexpr (std::is_same_v<T, float>) done = has_vectors(type) ? narrow_vectors(type, from, count, to) : 0;
     visit(type, [&]<typename Codec>(Codec) {
       auto* stored = static_cast<typename Codec::Stored*>(to);
-      for (size_t i = 0; i < count; ++i) stored[i] = Codec::encode(from[i]);
+      for (size_t i = done; i < count; ++i) stored[i] = Codec::encode(from[i]);
     });
   }
 }

@@ -28,15 +28,16 @@ void Product::add(T alpha, const void* a_matrix, const void* b_matrix, T beta, T
   if (sums != CUDA_R_16F) return multiply(alpha, beta, c, ldc);
 
   // A sum that is kept in half precision overflows before alpha can shrink it.
-  std::vector<T> products(size_t(m) * n);
-  std::vector<uint16_t> halves(products.size());
-  multiply(1, 0, products.data(), m);
-  narrow(sums, products.data(), products.size(), halves.data());
-  widen(sums, halves.data(), halves.size(), products.data());
+  const auto products = std::make_unique_for_overwrite<T[]>(size_t(m) * n);
+  std::vector<uint16_t> halves(m);
+  multiply(1, 0, products.get(), m);
   for (int64_t j = 0; j < n; ++j) {
+    T* column = products.get() + j * m;
+    narrow(sums, column, m, halves.data());
+    widen(sums, halves.data(), m, column);
     for (int64_t i = 0; i < m; ++i) {
       T& element = c[j * ldc + i];
-      element = alpha * products[j * m + i] + (beta == T{} ? T{} : beta * element);
+      element = alpha * column[i] + (beta == T{} ? T{} : beta * element);
     }
   }
 }

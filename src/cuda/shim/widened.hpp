@@ -1,7 +1,7 @@
 #pragma once
 
 #include <algorithm>
-#include <vector>
+#include <memory>
 
 #include "shim/elements.hpp"
 #include "shim/work.hpp"
@@ -17,18 +17,18 @@ class Widened {
   Widened(cudaDataType type, const void* matrix, const Shape& shape, Start start = kLoaded)
       : type_(type), matrix_(static_cast<char*>(const_cast<void*>(matrix))), shape_(shape) {
     if (type == kTypeOf<T> && start != kLoadedCopy) return;
-    copy_.resize(std::max<int64_t>(shape.rows * shape.columns, 1));
+    copy_ = std::make_unique_for_overwrite<T[]>(shape.rows * shape.columns);
     for (int64_t j = 0; start != kBlank && j < shape.columns; ++j) {
-      widen(type, column(j), shape.rows, copy_.data() + j * shape.rows);
+      widen(type, column(j), shape.rows, copy_.get() + j * shape.rows);
     }
   }
 
-  T* data() { return copy_.empty() ? reinterpret_cast<T*>(matrix_) : copy_.data(); }
-  int ld() const { return copy_.empty() ? shape_.ld : std::max<int64_t>(shape_.rows, 1); }
+  T* data() { return copy_ ? copy_.get() : reinterpret_cast<T*>(matrix_); }
+  int ld() const { return copy_ ? std::max<int64_t>(shape_.rows, 1) : shape_.ld; }
 
   void store() const {
-    for (int64_t j = 0; !copy_.empty() && j < shape_.columns; ++j) {
-      narrow(type_, copy_.data() + j * shape_.rows, shape_.rows, column(j));
+    for (int64_t j = 0; copy_ && j < shape_.columns; ++j) {
+      narrow(type_, copy_.get() + j * shape_.rows, shape_.rows, column(j));
     }
   }
 
@@ -38,7 +38,7 @@ class Widened {
   cudaDataType type_;
   char* matrix_;
   Shape shape_;
-  std::vector<T> copy_;
+  std::unique_ptr<T[]> copy_;
 };
 
 }  // namespace softwarp::shim
