@@ -114,8 +114,8 @@ Words add_saturating(Words c, Words sum) {
   return (total & ~overflows) | (limit & overflows);
 }
 
-// Quantised weights are mostly small. If all of A lies from -31 to 32, then eight products with signed bytes fit in 16
-// bits, and a multiplication of bytes does twice the work of one of halves. It needs A unsigned: hence a bias, whose
+// Quantised weights are mostly small. If all of A fits in six bits, then eight products of -A with signed bytes fit in
+// 16, and a multiplication of bytes does twice the work of one of halves. It needs -A unsigned: hence a bias, whose
 // share B's unpacking works out.
 constexpr uint8_t kBias = 31;
 
@@ -125,7 +125,7 @@ constexpr uint32_t kSmallMark = 0x7fff7fff;
 
 template <Element element, bool may_be_small, size_t count>
 void unpack_byte_rows(const Lanes* registers, Lanes* unpacked) {
-  const auto biased = [&](size_t at) { return Words(Bytes(read(registers[at / kWarpSize], at % kWarpSize)) + kBias); };
+  const auto biased = [&](size_t at) { return Words(kBias - Bytes(read(registers[at / kWarpSize], at % kWarpSize))); };
   Words seen{};
   for (size_t at = 0; at < count * kWarpSize; at += 8) seen |= biased(at);
   if (may_be_small && is_zero(seen & 0xc0c0c0c0)) {
@@ -155,11 +155,14 @@ void unpack_byte_columns(const Lanes* registers, Lanes* unpacked) {
 }
 
 // Here a vector holds two rows, and either the even or the odd columns, just as D's registers do.
-void add_small_product(const Lanes& a, const Lanes& b, const Lanes* c, Lanes* d) {
+template <size_t bands>
+void add_small_product(const Lanes* a, const Lanes& b, const Lanes* c, Lanes* d) {
   Words columns[5][2];
   for (size_t i = 0; i < 10; ++i) columns[i / 2][i % 2] = load_twice(word_at(b, 4 * i));
-  for (size_t at = 0; at < kWarpSize; at += 8) {
-    const Words rows = read(a, at);
+  for (size_t row = 0; row < bands * kRows; row += 2) {
+    const size_t band = row / kRows;
+    const size_t at = row % kRows * 4;
+    const Words rows = read(a[band], at);
     UnsignedShorts sums[] = {UnsignedShorts(columns[4][0]), UnsignedShorts(columns[4][1])};
     const auto add = [&](size_t word, Words factors) {
       for (size_t i = 0; i < 2; ++i)
@@ -170,7 +173,7 @@ void add_small_product(const Lanes& a, const Lanes& b, const Lanes* c, Lanes* d)
     add(2, shuffle_quads<2, 2, 2, 2>(rows, rows));
     add(3, shuffle_quads<3, 3, 3, 3>(rows, rows));
     for (size_t i = 0; i < 2; ++i)
-      write(d[i], at, read(c[i], at) + add_pairs_of_products(Shorts(sums[i]), Shorts{} + 1));
+      write(d[2 * band + i], at, read(c[2 * band + i], at) - add_pairs_of_products(Shorts(sums[i]), Shorts{} + 1));
   }
 }
 
@@ -203,10 +206,7 @@ template <size_t bands, size_t steps>
 void multiply_bytes(MmaShape shape, const Lanes* a, const Lanes* b, const Lanes* c, Lanes* d) {
   if (load<uint32_t>(word_at(a[0], kWarpSize)) != kSmallMark)
     return multiply_any_bytes<bands, steps>(shape, a, b, c, d);
-  for (size_t step = 0; step < steps; ++step) {
-    for (size_t band = 0; band < bands; ++band)
-      add_small_product(a[step * bands + band], b[step], (step ? d : c) + 2 * band, d + 2 * band);
-  }
+  for (size_t step = 0; step < steps; ++step) add_small_product<bands>(a + step * bands, b[step], step ? d : c, d);
 }
 
 template <size_t bands, size_t steps>
