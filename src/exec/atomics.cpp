@@ -1,6 +1,7 @@
 #include "exec/atomics.hpp"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 
 #include "ir/cluster.hpp"
@@ -34,6 +35,38 @@ bool is_in_cluster(const Block& block, uint64_t address) {
   return (address - first) >> ir::kRankShift < block.launch->cluster.volume();
 }
 
+// Lanes on neighbouring cells share a compare-and-swap of 16 bytes, since each takes as long as many sums.
+template <typename T>
+struct Neighbours {
+  static constexpr unsigned kCount = sizeof(__uint128_t) / sizeof(T);
+
+  static Mask lanes_from(unsigned first) { return ((1U << kCount) - 1) << first; }
+
+  static bool start_at(unsigned first, Mask lanes, const uint64_t* addresses) {
+    if (first + kCount > kWarpSize || lanes_from(first) & ~lanes || addresses[first] % sizeof(__uint128_t))
+      return false;
+    for (unsigned i = 1; i < kCount; ++i) {
+      if (addresses[first + i] != addresses[first] + i * sizeof(T)) return false;
+    }
+    return true;
+  }
+
+  template <typename Update>
+  static void apply(unsigned first, uint64_t address, T* old, Update update) {
+    std::array<T, kCount> cells;
+    for (unsigned i = 0; i < kCount; ++i)
+      cells[i] = std::atomic_ref(reinterpret_cast<T*>(address)[i]).load(std::memory_order_relaxed);
+    while (true) {
+      const auto seen = std::bit_cast<__uint128_t>(cells);
+      for (unsigned i = 0; i < kCount; ++i) cells[i] = update(old[first + i] = cells[i], first + i, false);
+      const __uint128_t found =
+          host::compare_and_swap(reinterpret_cast<__uint128_t*>(address), seen, std::bit_cast<__uint128_t>(cells));
+      if (found == seen) return;
+      cells = std::bit_cast<decltype(cells)>(found);
+    }
+  }
+};
+
 // update(old, lane, is_shared) gives a cell's new value. One thread runs a cluster, so shared cells need no lock.
 template <typename T, typename Update>
 void apply(const Request& request, Update update) {
@@ -64,12 +97,18 @@ void apply(const Request& request, Update update) {
   }
   const auto* addresses = static_cast<const uint64_t*>(request.addresses);
   for (Mask left = request.lanes; left;) {
+    const unsigned first = std::countr_zero(left);
+    const uint64_t address = addresses[first];
+    const bool is_shared = is_in_cluster(request.block, address);
+    if (!is_shared && Neighbours<T>::start_at(first, left, addresses)) {
+      Neighbours<T>::apply(first, address, old, update);
+      left &= ~Neighbours<T>::lanes_from(first);
+      continue;
+    }
     // Lanes in a row that share a cell update it in one step.
-    const uint64_t address = addresses[std::countr_zero(left)];
     Mask run = 0;
     for (; left && addresses[std::countr_zero(left)] == address; left &= left - 1) run |= left & -left;
     if (address % sizeof(T)) refuse(address, sizeof(T));
-    const bool is_shared = is_in_cluster(request.block, address);
     const std::atomic_ref<T> cell(*reinterpret_cast<T*>(address));
     T seen = cell.load(std::memory_order_relaxed);
     T value;

@@ -120,6 +120,22 @@ def test_a_grid_barrier_over_more_blocks_than_host_threads(run, wait):
     assert list(result.data[2048:3072]) == list(range(1023, -1, -1))
 
 
+@pytest.mark.parametrize("first", [0, 1, 3])
+def test_atomics_on_neighbouring_words_lose_nothing(run, first):
+    """Half of the blocks add to the same words from lanes that are no neighbours. Lane 9 adds nothing."""
+    result = run(
+        f"""and.b32 r0, block, 1; mul.lo.u32 r0, r0, 21; xor.b32 r0, r0, t; setp.ne.u32 p, r0, 9;
+        mad.wide.u32 d0, r0, 4, data; add.u32 r3, r0, 1; mov.u32 r1, 0; mov.u32 r2, 0;
+        again: mov.u32 r4, 0; @p atom.global.add.u32 r4, [d0+{4 * first}], r3; add.u32 r2, r2, r4;
+        add.u32 r1, r1, 1; setp.lt.u32 q, r1, 500; @q bra again; red.global.add.u32 [d0+256], r2;""",
+        grid=16,
+        threads=2,
+    )
+    steps, count = (LANES + 1) * (LANES != 9), 16 * 500
+    assert list(result.data[first : first + 32]) == list(steps * count)
+    assert list(result.data[64:96]) == list(steps * (count * (count - 1) // 2)), "each old value is seen once"
+
+
 def test_a_shuffle_seed_gives_one_order_of_its_own(run):
     def tickets(seed):
         body = "atom.global.add.u32 r0, [data+8192], 1; st.global.u32 [mine], r0;"
