@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "ir/passes/value_numbering.hpp"
+#include "ir/scalar_operations.hpp"
 
 namespace softwarp::ir {
 namespace {
@@ -48,7 +49,7 @@ class Identities {
       case Op::Trunc: return truncate();
       case Op::UToF: return is_positive(a_) ? Result(v_.make(Op::SToF, e_.type, {a_}, e_.attribute)) : std::nullopt;
       case Op::FNeg: return inner_.op == Op::FNeg ? Result(inner_.args[0]) : std::nullopt;
-      case Op::FFlush: return is_flushed(inner_) ? Result(a_) : std::nullopt;
+      case Op::FFlush: return is_flushed(a_) ? Result(a_) : std::nullopt;
       case Op::Permute: return v_.known(a_) ? Result(a_) : std::nullopt;
       default: return std::nullopt;
     }
@@ -75,10 +76,15 @@ class Identities {
                                                                                                   : std::nullopt;
   }
 
-  static bool is_flushed(const Expression& e) {
+  bool is_flushed(Value value, int depth = 3) const {
+    if (const auto bits = v_.known(value)) return scalar::flush(uint32_t(*bits)) == *bits;
+    const Expression e = v_.expression(value);
     if (e.op == Op::FFlush || e.op == Op::SToF || e.op == Op::UToF || e.op == Op::HalfToF) return true;
     const auto mode = e.attribute.as<FloatMode>();
-    return info(e.op).attribute == AttributeKind::Float && mode.ftz && !mode.ftz_is_optional;
+    if (info(e.op).attribute == AttributeKind::Float && mode.ftz && !mode.ftz_is_optional) return true;
+    const auto operand_is = [&](size_t i) { return depth && is_flushed(e.args[i], depth - 1); };
+    if (e.op == Op::FMin || e.op == Op::FMax) return operand_is(0) && operand_is(1);
+    return (e.op == Op::FAbs || e.op == Op::FNeg || e.op == Op::Permute) && operand_is(0);
   }
 
   Result add() {

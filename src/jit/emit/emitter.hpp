@@ -139,6 +139,8 @@ llvm::Value* round_directed(Emitter& e, const ir::Inst& inst, const Values& oper
 // The parts of such an fma where the addend outweighs the product in every lane, as when it rounds to a whole number.
 Values fma_near_addend(Emitter& e, const ir::Inst& inst, llvm::function_ref<Values()> otherwise);
 
+// The same bits, at no cost, but LLVM's shuffles cannot see how they were made. Words come back as floats.
+llvm::Value* opaque(Emitter& e, llvm::Value* vector);
 // Joins vectors of one type, a power of two long, into vectors of `length` elements.
 Values pack(Emitter& e, Values pieces, unsigned length);
 // For each list, the vector of the elements that it names, counted through all the sources. No list is longer than a

@@ -15,6 +15,12 @@ using ir::Op;
 using llvm::Value;
 namespace Intrinsic = llvm::Intrinsic;
 
+bool is_made_before(const Value* a, const Value* b) {
+  const auto* first = llvm::dyn_cast<llvm::Instruction>(a);
+  const auto* second = llvm::dyn_cast<llvm::Instruction>(b);
+  return first && second && first->getParent() == second->getParent() && first->comesBefore(second);
+}
+
 class Lanewise {
  public:
   Lanewise(Emitter& e, const ir::Inst& inst, unsigned part)
@@ -192,8 +198,10 @@ class Lanewise {
   }
 
   Value* extreme(bool is_max) {
-    Value* a = real(0);
-    Value* b = real(1);
+    // LLVM cannot see that this commutes, as it does but for the payloads of binary64 NaNs.
+    const bool swaps = width() == 32 && is_made_before(any(1), any(0));
+    Value* a = real(swaps);
+    Value* b = real(!swaps);
     Value* plain = e_.CreateSelect(is_max ? e_.CreateFCmpOGT(a, b) : e_.CreateFCmpOLT(a, b), a, b);
     Value* of_numbers = e_.as_integer(e_.CreateSelect(e_.CreateFCmpUNO(b, b), a, plain));
     Value* of_equals = is_max ? e_.CreateAnd(bits(0), bits(1)) : e_.CreateOr(bits(0), bits(1));

@@ -307,7 +307,10 @@ class Loader : AccessPart {
         wanted[i].push_back(int(place(at / bytes, i * bytes + at % bytes) / granule));
     }
     Values results = rearrange(e, pack(e, windows, std::max(register_bytes(), e.lanes * bytes) / granule), wanted);
-    for (Value*& result : results) result = e.CreateBitCast(result, e.vector(element));
+    // If lanes share words and then take their halves, LLVM would insert a half anew for each lane.
+    const bool shares_words = window_bytes == 4 && bytes == 4 && window_count < e.lanes;
+    for (Value*& result : results)
+      result = e.CreateBitCast(shares_words ? opaque(e, result) : result, e.vector(element));
     return results;
   }
 

@@ -28,6 +28,12 @@ List sources_of(const List& list, int length) {
 
 }  // namespace
 
+Value* opaque(Emitter& e, Value* vector) {
+  auto* reals = llvm::FixedVectorType::get(e.getFloatTy(), vector->getType()->getPrimitiveSizeInBits() / 32);
+  return e.CreateBitCast(e.CreateArithmeticFence(e.CreateBitCast(vector, reals), reals),
+                         vector->getType()->getScalarSizeInBits() == 32 ? reals : vector->getType());
+}
+
 Values pack(Emitter& e, Values pieces, unsigned length) {
   while (length_of(pieces[0]) < int(length)) {
     List order(2 * size_t(length_of(pieces[0])));
@@ -98,10 +104,7 @@ Values rearrange_pieces(Emitter& e, llvm::ArrayRef<Value*> sources, const std::v
   for (size_t at = 0; at < wanted.size() * size; ++at) joined[at / length][at % length] = wanted[at / size][at % size];
   Values pieces;
   for (Value* whole : rearrange(e, sources, joined)) {
-    // The fence makes no code, but keeps LLVM from shuffling each piece by itself after all.
-    auto* reals = llvm::FixedVectorType::get(e.getFloatTy(), whole->getType()->getPrimitiveSizeInBits() / 32);
-    whole = e.CreateBitCast(e.CreateArithmeticFence(e.CreateBitCast(whole, reals), reals),
-                            reals->getNumElements() == length ? reals : whole->getType());
+    whole = opaque(e, whole);  // or LLVM would shuffle each piece by itself after all
     for (unsigned first = 0; first < length && pieces.size() < wanted.size(); first += size)
       pieces.push_back(e.CreateShuffleVector(whole, llvm::createSequentialMask(first, size, 0)));
   }

@@ -47,21 +47,21 @@ bool settle_flushing(Function& function) {
   if (!any_on) return false;
   rewrite(function, [&](Rewriter& b, Inst& inst) {
     if (flushing(function, inst) != Flushing::On) return false;
+    // Flushing keeps the order of numbers, so it can wait until one is chosen.
     const bool only_chooses = inst.op == Op::FMin || inst.op == Op::FMax;
     // LLVM would take a constant as it stands.
     for (Value& arg : inst.args) {
       if (function.is_constant(arg) && b.type(arg) == Type::B32)
         arg = b.u32(scalar::flush(uint32_t(function.bits(arg))));
     }
-    if (any_off || only_chooses || may_vanish(function, inst)) {
+    if (!only_chooses && (any_off || may_vanish(function, inst))) {
       for (Value& arg : inst.args) arg = b.type(arg) == Type::B32 ? b.op(Op::FFlush, {arg}) : arg;
     }
-    if (!any_off) return false;
+    if (!any_off && !only_chooses) return false;
     auto mode = inst.attribute.as<FloatMode>();
     mode.ftz = false;
     inst.attribute = mode;
-    if (only_chooses || b.type(inst.result()) != Type::B32 || inst.op == Op::FRound || inst.op == Op::FSqrt)
-      return false;
+    if (b.type(inst.result()) != Type::B32 || inst.op == Op::FRound || inst.op == Op::FSqrt) return false;
     b.replace(inst.result(), flush_rounded(b, inst, b.emit_like(inst)[0]));
     return true;
   });
