@@ -198,6 +198,7 @@ Handler handler_of(const ir::Function& function, const ir::Inst& inst) {
     case Op::LoadLanes:
     case Op::StoreLanes:
     case Op::Wrapped:
+    case Op::Surely:
     case Op::Stash:
     case Op::Unstash:
     case Op::Prefetch:

@@ -127,7 +127,7 @@ class Verifier {
     const bool is_short = access.space == Space::Shared || access.space == Space::Local;
     check(address == (is_short ? Type::B32 : Type::B64), "the address has the wrong width for its space");
     check(std::has_single_bit(access.bytes) && access.bytes <= 8, "an element has 1, 2, 4 or 8 bytes");
-    check(std::has_single_bit(elements.size()) && elements.size() <= 8, "a vector has 1, 2, 4 or 8 elements");
+    check((!elements.empty() && elements.size() <= 4) || elements.size() == 8, "a vector has 1 to 4 elements, or 8");
     for (const Type type : elements) check(width(type) >= 8U * access.bytes, "a value is narrower than its element");
   }
 

@@ -118,7 +118,7 @@ TEST(Ir, NamesWhatIsWrongWithAnInstruction) {
       {"%a:b32 = load.shared.bytes4 1:b1, 0:b64", "the address has the wrong width for its space"},
       {"%a:b32 = load.global.bytes3 1:b1, 0:b64", "an element has 1, 2, 4 or 8 bytes"},
       {"%a:b32 = load.global.bytes8 1:b1, 0:b64", "a value is narrower than its element"},
-      {"store.global.bytes4 1:b1, 0:b64, 0:b32, 0:b32, 0:b32", "a vector has 1, 2, 4 or 8 elements"},
+      {"store.global.bytes4 1:b1, 0:b64, 0:b32, 0:b32, 0:b32, 0:b32, 0:b32", "a vector has 1 to 4 elements, or 8"},
       {"%a:b32 = read.0", "no variable of this type has this number"},
       {"%a:b32 = table.0", "no table has this number"},
       {"call.1", "the call does not fit its callee"},

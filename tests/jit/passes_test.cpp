@@ -35,6 +35,8 @@ TEST(JitPasses, GiveWhatTheCasesSay) {
       {"let_strands_merge", [](Unit& unit) { let_strands_merge(unit.functions[0], kLaunch); }},
       {"keep_memory_order", with_analysis<keep_memory_order>},
       {"merge_loads", with_analysis<merge_loads>},
+      {"merge_stores", with_analysis<merge_stores>},
+      {"speculate_bounds", [](Unit& unit) { speculate_bounds(unit.functions[0], kLaunch); }},
       {"count_rounds", with_analysis<count_rounds>},
       {"shortcut_branches", with_analysis<shortcut_branches>},
       {"speculate_quotients", [](Unit& unit) { speculate_quotients(unit.functions[0], kLaunch); }},

@@ -10,6 +10,7 @@ using llvm::Value;
 
 constexpr unsigned kLine = 64;
 constexpr int64_t kDistance = 256;
+constexpr int64_t kRowDistance = 2048;
 
 // The nearest level of the data cache to read into, in LLVM's numbers.
 enum Level : uint8_t { kSecondLevel = 2, kFirstLevel = 3 };
@@ -24,8 +25,10 @@ void prefetch_line(Emitter& e, Value* pointer, Level level = kFirstLevel) {
 void AccessPart::prefetch() const {
   if (!e.plan.prefetches[e.current()] || layout.access.space != ir::Space::Global || count > 1 || !has_stride(bytes))
     return;
+  // A tile's warps turn to other rows soon, and those that walk rows don't.
+  const int64_t distance = e.plan.walks_rows ? kRowDistance : kDistance;
   for (unsigned at = -first_lane_ * bytes % kLine; at < e.lanes * bytes; at += kLine)
-    prefetch_line(e, e.at(first_pointer(), at + kDistance));
+    prefetch_line(e, e.at(first_pointer(), at + distance));
 }
 
 void AccessPart::prefetch_later_tile(ir::Value base) const {

@@ -135,6 +135,23 @@ void trap(Emitter& e, const ir::Inst& inst) {
       [&] { fault_if(e.CreateIsNotNull(e.active_bits(predicate))); });
 }
 
+Values integer_parts(Emitter& e, ir::Value value) {
+  Values parts;
+  for (unsigned p = 0; p < e.parts; ++p) parts.push_back(e.as_integer(e.part(value, p)));
+  return parts;
+}
+
+// A part that only changes places stays the same value. So the parts of a butterfly's sum are computed once.
+Value* permute_known(Emitter& e, ir::Value values, const llvm::ConstantDataVector& sources) {
+  std::vector<int> wanted;
+  bool is_whole_part = true;
+  for (unsigned lane = 0; lane < e.lanes; ++lane) {
+    wanted.push_back(int(sources.getElementAsInteger(lane) % kWarpSize));
+    is_whole_part &= wanted[lane] == int(wanted[0] / e.lanes * e.lanes + lane);
+  }
+  return is_whole_part ? e.part(values, wanted[0] / e.lanes) : rearrange(e, integer_parts(e, values), {wanted})[0];
+}
+
 void find_wrapped(Emitter& e, const ir::Inst& inst) {
   Value* index = e.as_integer(e.scalar(inst.args[0]));
   const ir::Table& table = e.function.tables[inst.attribute.bits()];
@@ -166,12 +183,17 @@ void emit_permute(Emitter& e, const ir::Inst& inst, unsigned part) {
     if (const ir::Inst* table = table_behind(e, values)) {
       return e.define(inst.result(), 0, e.table_entry(table->attribute.bits(), ir::Type::B32, lane, false));
     }
+    if (const auto* known = llvm::dyn_cast<llvm::ConstantInt>(lane)) {
+      const uint64_t number = known->getZExtValue();
+      return e.define(inst.result(), 0, e.CreateExtractElement(e.part(values, number / e.lanes), number % e.lanes));
+    }
     e.store_lanes(values, e.scratch(0));
     return e.define(inst.result(), 0, e.read(e.getInt32Ty(), e.CreateGEP(e.getInt32Ty(), e.scratch(0), lane)));
   }
-  Values parts;
-  for (unsigned p = 0; p < e.parts; ++p) parts.push_back(e.as_integer(e.part(values, p)));
-  e.define(inst.result(), part, e.instruction_set.permute(e, parts, e.as_integer(e.part(sources, part))));
+  Value* lanes = e.as_integer(e.part(sources, part));
+  const auto* known = llvm::dyn_cast<llvm::ConstantDataVector>(lanes);
+  e.define(inst.result(), part,
+           known ? permute_known(e, values, *known) : e.instruction_set.permute(e, integer_parts(e, values), lanes));
 }
 
 void emit_warp_wide(Emitter& e, const ir::Inst& inst) {
@@ -185,6 +207,7 @@ void emit_warp_wide(Emitter& e, const ir::Inst& inst) {
     case Op::Fence: return emit_fence(e, inst.attribute.as<ir::Access>().order, inst.attribute.as<ir::Access>().scope);
     case Op::ActiveMask: return e.define(inst.result(), 0, e.mask());
     case Op::Vote: return e.define(inst.result(), 0, e.active_bits(inst.args[0]));
+    case Op::Surely: return e.define(inst.result(), 0, e.CreateICmpEQ(e.active_bits(inst.args[0]), e.mask()));
     case Op::Wrapped: return find_wrapped(e, inst);
     case Op::Combine: return combine(e, inst);
     case Op::Present: return e.define(inst.result(), 0, are_present(e, inst.args[0]));

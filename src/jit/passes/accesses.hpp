@@ -12,6 +12,10 @@ constexpr unsigned kMaxBases = 8;
 
 inline bool is_access(const ir::Inst& inst) { return inst.op == ir::Op::Load || inst.op == ir::Op::Store; }
 
+inline bool is_order(ir::Op op) {
+  return op == ir::Op::LtS || op == ir::Op::LtU || op == ir::Op::LeS || op == ir::Op::LeU;
+}
+
 inline size_t element_count(const ir::Inst& access) {
   return access.op == ir::Op::Load ? access.result_count : access.args.size() - 2;
 }

@@ -78,6 +78,7 @@ bool gives_uniform(const ir::Function& function, const ir::Inst& inst, IsUniform
     case Op::ActiveMask:
     case Op::Vote:
     case Op::Wrapped:
+    case Op::Surely:
     case Op::Present: return true;
     case Op::Table:
       return Shape::of_table(function.tables[inst.attribute.bits()], function.type(inst.result())).is_uniform();

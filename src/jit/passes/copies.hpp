@@ -12,10 +12,13 @@ class Copies {
  public:
   void set(ir::Value original, ir::Value copy) { copies_[original] = copy; }
 
+  ir::Value of(ir::Value value) const {
+    const auto found = copies_.find(value);
+    return found == copies_.end() ? value : found->second;
+  }
+
   std::vector<ir::Value> of(std::vector<ir::Value> values) const {
-    for (ir::Value& value : values) {
-      if (const auto found = copies_.find(value); found != copies_.end()) value = found->second;
-    }
+    for (ir::Value& value : values) value = of(value);
     return values;
   }
 

@@ -52,15 +52,12 @@ void keep_readings_as_vectors(Function& function, const Analysis& analysis) {
 }  // namespace
 
 void let_strands_merge(Function& function, const Specialization& specialization) {
-  const auto has = [&](auto is_wanted) {
-    return std::ranges::any_of(function.blocks,
-                               [&](const Block& block) { return std::ranges::any_of(block.insts, is_wanted); });
-  };
-  if (!has([](const Inst& inst) { return inst.op == Op::Sync && inst.attribute == Collective::Align; })) return;
+  if (!has_any(function, [](const Inst& inst) { return inst.op == Op::Sync && inst.attribute == Collective::Align; }))
+    return;
   form_lcssa(function);
   const Analysis analysis(function, specialization);
   if (analysis.flow.first_split == kNoBlock) return;
-  if (has([](const Inst& inst) { return inst.op == Op::Suspend && !is_turn(inst); }))
+  if (has_any(function, [](const Inst& inst) { return inst.op == Op::Suspend && !is_turn(inst); }))
     keep_readings_as_vectors(function, analysis);
   keep_joins_as_vectors(function, analysis);
   specialize(function, specialization);

@@ -34,17 +34,19 @@ bool are_apart(const Shape* shape, int64_t bytes) {
   return is_mixed;
 }
 
-void find_runs(Family& family, const Shape* shape) {
+void find_runs(Family& family, const Shape* shape, int64_t word) {
   for (auto next = family.bytes.begin(); next != family.bytes.end();) {
     const int64_t first = *next;
     int64_t length = 1;
-    while (length < 16 && family.bytes.contains(first + length)) ++length;
+    while (length < 4 * word && family.bytes.contains(first + length)) ++length;
     length = int64_t(std::bit_floor(uint64_t(length)));
-    while (length >= 4 && !are_apart(shape, length)) length /= 2;
-    if (length >= 4) family.runs[first] = {unsigned(length / 4), {}};
+    while (length >= word && !are_apart(shape, length)) length /= 2;
+    if (length >= word) family.runs[first] = {unsigned(length / word), {}};
     next = family.bytes.lower_bound(first + std::max<int64_t>(length, 1));
   }
 }
+
+uint8_t word_bytes(Access access) { return std::max<uint8_t>(access.bytes, 4); }
 
 bool may_change_memory(const Inst& inst) {
   if (inst.op == Op::Trap) return inst.attribute != Failure::MisalignedAddress;  // it may guard the next load
@@ -65,18 +67,18 @@ void merge_loads(Function& function, const Analysis& analysis) {
     for (const Inst& inst : function.blocks[b].insts) {
       writes += may_change_memory(inst);
       auto access = inst.attribute.as<Access>();
-      if (inst.op != Op::Load || inst.result_count > 1 || access.bytes > 4 || access.order != Order::Weak ||
-          access.space == Space::Local) {
+      if (inst.op != Op::Load || inst.result_count > 1 || access.order != Order::Weak || access.space == Space::Local) {
         continue;
       }
       const auto [root, offset] = parts.split(inst.args[1]);
-      const int64_t end = offset + std::exchange(access.bytes, 0);
+      const int64_t end = offset + std::exchange(access.bytes, word_bytes(access));
       Family& family = families[{access.invariant ? at_start : writes, root, inst.args[0], Attribute(access).bits()}];
       for (int64_t byte = offset; byte < end; ++byte) family.bytes.insert(byte);
       family_of[inst.result()] = &family;
     }
   }
-  for (auto& [key, family] : families) find_runs(family, analysis.shape(std::get<1>(key)));
+  for (auto& [key, family] : families)
+    find_runs(family, analysis.shape(std::get<1>(key)), Attribute(std::get<3>(key)).as<Access>().bytes);
 
   rewrite(function, [&](Rewriter& b, const Inst& inst) {
     if (inst.op != Op::Load || !family_of.contains(inst.result())) return false;
@@ -87,11 +89,13 @@ void merge_loads(Function& function, const Analysis& analysis) {
     if (after == runs.begin()) return false;
     auto& [first, run] = *std::prev(after);
     const int64_t at = offset - first;
-    const unsigned bytes = std::exchange(access.bytes, 4);
-    if (at / 4 >= run.words || at % 4 + bytes > 4) return false;
+    const unsigned bytes = std::exchange(access.bytes, word_bytes(access));
+    const unsigned word = access.bytes;
+    const Type type = word == 8 ? Type::B64 : Type::B32;
+    if (at / word >= run.words || at % word + bytes > word) return false;
     if (run.loaded.empty())
-      run.loaded = b.emit(Op::Load, std::vector(run.words, Type::B32), {inst.args[0], b.add(root, first)}, access);
-    const Value field = b.bit_and(b.shr_u(run.loaded[at / 4], at % 4 * 8), UINT32_MAX >> (32 - 8 * bytes));
+      run.loaded = b.emit(Op::Load, std::vector(run.words, type), {inst.args[0], b.add(root, first)}, access);
+    const Value field = b.bit_and(b.shr_u(run.loaded[at / word], at % word * 8), UINT64_MAX >> (64 - 8 * bytes));
     b.replace(inst.result(), b.resize(field, b.type(inst.result())));
     return true;
   });

@@ -1,6 +1,8 @@
 // The JIT's own passes on the lane IR, which pipeline.cpp lists in their order.
 #pragma once
 
+#include <algorithm>
+
 #include "ir/ir.hpp"
 #include "jit/compiler.hpp"
 #include "jit/passes/analysis.hpp"
@@ -14,6 +16,12 @@ inline size_t count_instructions(const ir::Function& function) {
   size_t count = 0;
   for (const ir::Block& block : function.blocks) count += block.insts.size();
   return count;
+}
+
+template <typename IsWanted>
+bool has_any(const ir::Function& function, IsWanted is_wanted) {
+  return std::ranges::any_of(function.blocks,
+                             [&](const ir::Block& block) { return std::ranges::any_of(block.insts, is_wanted); });
 }
 
 // Makes constants and tables of what the specialization fixes.
@@ -44,6 +52,9 @@ void let_strands_merge(ir::Function& function, const Specialization& specializat
 // different times.
 void form_lcssa(ir::Function& function);
 
+// Gives warps that lie wholly inside the data a copy of the code in which their lanes never part at its bounds.
+void speculate_bounds(ir::Function& function, const Specialization& specialization);
+
 // Where the data decides when lanes leave a loop, the last few finish it one at a time, in scalar code.
 // Says whether any loop changed, which leaves the blocks out of order.
 bool scalarize_stragglers(ir::Function& function, const Analysis& analysis, Machine machine);
@@ -57,6 +68,9 @@ void correct_floats(ir::Function& function);
 // Loads that each lane makes from neighbouring bytes become one, where lanes reach far apart.
 void merge_loads(ir::Function& function, const Analysis& analysis);
 
+// So do stores.
+void merge_stores(ir::Function& function, const Analysis& analysis);
+
 // Where vectors are loaded, worked on element by element and stored, leaves the elements in the order of memory.
 void keep_memory_order(ir::Function& function, const Analysis& analysis);
 
@@ -65,7 +79,7 @@ void keep_memory_order(ir::Function& function, const Analysis& analysis);
 void count_rounds(ir::Function& function, const Analysis& analysis);
 
 // Before a branch on bounds, tests in scalar code whether all lanes go one way, as nearly all warps' do.
-// In a short kernel, warps that get past its first exit whole go on in a copy of the rest.
+// Such tests also take the place of Surely.
 void shortcut_branches(ir::Function& function, const Analysis& analysis);
 
 // After a division of the thread's index, which most warps' lanes all get one quotient from, gives those warps a copy
@@ -77,6 +91,7 @@ void speculate_quotients(ir::Function& function, const Specialization& specializ
 std::vector<ir::Value> scalarize(ir::Function& function, const Analysis& analysis);
 
 // A scalar plus a table is added again in each block that uses it, which is cheaper than keeping the vector.
+// So are comparisons of those, where a block branches on them.
 void rematerialize(ir::Function& function, const std::vector<bool>& is_uniform);
 
 }  // namespace softwarp::jit

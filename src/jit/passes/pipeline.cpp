@@ -36,7 +36,8 @@ struct Pipeline {
   Function& kernel() const { return plan.function; }
   const Analysis& analyze() { return analysis.emplace(kernel(), plan.specialization); }
   bool may_grow() const {
-    return !plan.is_quick && count_instructions(kernel()) * plan.machine.parts() <= kLargeKernel / 2;
+    return !plan.is_quick &&
+           count_instructions(kernel()) <= kLargeKernel / 2 / plan.machine.parts() + plan.twin_instructions;
   }
 };
 
@@ -57,6 +58,13 @@ constexpr Pass<Pipeline> kPasses[] = {
     {"tabulate", kOrdered, kOrdered, [](Pipeline& p) { tabulate(p.kernel()); }},
     {"simplify", 0, kOrdered, [](Pipeline& p) { simplify(p.kernel()); }},
     {"single_out_lanes", kOrdered, kOrdered, [](Pipeline& p) { single_out_lanes(p.kernel(), p.plan.specialization); }},
+    {"form_lcssa", kOrdered, kClosed, [](Pipeline& p) { form_lcssa(p.kernel()); }},
+    {"speculate_bounds", kClosed, kClosed,
+     [](Pipeline& p) {
+       const size_t before = count_instructions(p.kernel());
+       if (p.may_grow()) speculate_bounds(p.kernel(), p.plan.specialization);
+       p.plan.twin_instructions = std::max(count_instructions(p.kernel()), before) - before;
+     }},
     {"let_strands_merge", kOrdered, kOrdered,
      [](Pipeline& p) { let_strands_merge(p.kernel(), p.plan.specialization); }},
     {"form_lcssa", kOrdered, kClosed, [](Pipeline& p) { form_lcssa(p.kernel()); }},
@@ -66,8 +74,9 @@ constexpr Pass<Pipeline> kPasses[] = {
        order_blocks(p.kernel());
        form_lcssa(p.kernel());
      }},
-    // These four share one analysis.
+    // These five share one analysis.
     {"merge_loads", kClosed, kClosed, [](Pipeline& p) { merge_loads(p.kernel(), p.analyze()); }},
+    {"merge_stores", kClosed, kClosed, [](Pipeline& p) { merge_stores(p.kernel(), *p.analysis); }},
     {"keep_memory_order", kOrdered, kOrdered, [](Pipeline& p) { keep_memory_order(p.kernel(), *p.analysis); }},
     {"count_rounds", kOrdered, kOrdered, [](Pipeline& p) { count_rounds(p.kernel(), *p.analysis); }},
     {"expand_waits", kOrdered, kExpanded, [](Pipeline& p) { expand_waits(p.kernel(), p.analysis->flow.first_split); }},

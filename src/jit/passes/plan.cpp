@@ -20,24 +20,24 @@ bool gains_by_prefetching(const Function& function, const Block& block) {
          }) <= kMaxAccesses;
 }
 
-// Blocks that leave nothing with their cluster need little setting up between them. If they are tiles of a larger
-// array, which each warp crosses once, then running one row of their threads at a time walks memory in its order.
-uint32_t choose_row_warps(const Plan& plan) {
+// Whether blocks are tiles of a larger array, which each warp crosses once. Running one row of their threads at a time
+// then walks memory in its order.
+bool walks_rows(const Plan& plan) {
   constexpr int64_t kMaxSpan = 1024;  // of a warp's bytes, if they lie along a row
-  const exec::Dim3 block = plan.specialization.block;
-  bool walks_rows = std::ranges::all_of(plan.loop_headers, [](BlockId header) { return header == kNoBlock; });
-  for (const Block& each : plan.function.blocks) {
-    for (const Inst& inst : each.insts) {
-      if (writes_or_polls(inst)) return 0;
-      walks_rows &= inst.op != Op::Atomic && inst.op != Op::Suspend;
-    }
-  }
-  for (const Layout& layout : plan.function.layouts) {
+  const auto lies_along_row = [](const Layout& layout) {
     const auto [least, most] = std::ranges::minmax(layout.offset);
-    if (layout.access.space == Space::Global) walks_rows &= !layout.index_scale && most - least <= kMaxSpan;
-    walks_rows &= layout.access.space != Space::Shared;
-  }
-  return walks_rows ? (block.x + kWarpSize - 1) / kWarpSize : plan.specialization.warps();
+    if (layout.access.space == Space::Global) return !layout.index_scale && most - least <= kMaxSpan;
+    return layout.access.space != Space::Shared;
+  };
+  return std::ranges::all_of(plan.loop_headers, [](BlockId header) { return header == kNoBlock; }) &&
+         std::ranges::all_of(plan.function.layouts, lies_along_row) &&
+         !has_any(plan.function, [](const Inst& inst) { return inst.op == Op::Atomic || inst.op == Op::Suspend; });
+}
+
+// Blocks that leave nothing with their cluster need little setting up between them.
+uint32_t choose_row_warps(const Plan& plan) {
+  if (has_any(plan.function, writes_or_polls)) return 0;
+  return plan.walks_rows ? (plan.specialization.block.x + kWarpSize - 1) / kWarpSize : plan.specialization.warps();
 }
 
 }  // namespace
@@ -73,7 +73,7 @@ Plan plan_kernel(Function kernel, const Specialization& specialization, Machine 
   run_pipeline(plan);
   plan.instructions = count_instructions(function);
   plan.is_quick |= plan.instructions > kHugeKernel;
-  plan.is_large = plan.is_quick || plan.instructions * machine.parts() > kLargeKernel;
+  plan.is_large = plan.is_quick || plan.instructions > kLargeKernel / machine.parts() + plan.twin_instructions;
   plan.definitions = definitions(function);
   assign_slots(plan);
   plan.leaves_block.resize(function.value_count());
@@ -90,6 +90,7 @@ Plan plan_kernel(Function kernel, const Specialization& specialization, Machine 
     if (function.blocks[id].terminator().op == Op::Suspend && loops.header(id) != kNoBlock)
       plan.loop_suspends[loops.header(id)] = true;
   }
+  plan.walks_rows = walks_rows(plan);
   plan.row_warps = choose_row_warps(plan);
   return plan;
 }

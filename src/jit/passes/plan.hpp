@@ -37,6 +37,8 @@ struct Plan {
   // How many of a block's warps go through a row of blocks before the next ones do; 0 if blocks must start one by one.
   uint32_t row_warps = 0;
   size_t instructions = 0;
+  size_t twin_instructions = 0;  // that speculate_bounds added, which don't make a kernel large
+  bool walks_rows = false;       // through memory, from one block to the next
   bool flushes = false;
   bool is_large = false;  // so that short code counts for more than the last of its speed
   // Whether only the time to compile counts. Then blocks loop over the parts, and pass vectors on in slots.

@@ -65,9 +65,7 @@ class Speculator {
     const auto may_divide = [](const Inst& inst) {
       return has(inst.op, kDivides) || inst.op == Op::MulHiS || inst.op == Op::MulHiU || inst.op == Op::ShrU;
     };
-    if (std::ranges::none_of(function_.blocks,
-                             [&](const Block& each) { return std::ranges::any_of(each.insts, may_divide); }))
-      return;
+    if (!has_any(function_, may_divide)) return;
     for (unsigned twins = 0; twins < kMaxTwins; ++twins) {
       const std::optional<Place> start = find_start();
       if (!start) return;
