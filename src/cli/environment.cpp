@@ -111,6 +111,8 @@ void enter_softwarp_environment() {
   add_to_list("PYCUDA_DEFAULT_NVCC_FLAGS", "-lineinfo", ' ', Place::Last);
   // Allocators describe their pools to this tool, unless the user has another.
   if (variable("SOFTWARP_CHECK") == "1") setenv("NVTX_INJECTION64_PATH", (folder / "libsoftwarp_nvtx.so").c_str(), 0);
+  // OpenBLAS's idle threads spin for 2^28 cycles, on cores that the next kernels want. It reads this only as it loads.
+  setenv("OPENBLAS_THREAD_TIMEOUT", "18", 0);
   setenv("TRITON_LIBCUDA_PATH", folder.c_str(), 1);
   unsetenv("TRITON_DISABLE_LINE_INFO");
   // Its sitecustomize hooks the Python clients that have no such switch.

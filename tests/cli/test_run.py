@@ -68,10 +68,12 @@ def test_bad_settings_are_named(setting):
 
 def test_the_users_variables_are_kept():
     own = {"LD_PRELOAD": "libm.so.6", "NVCC_APPEND_FLAGS": "-DMINE", "CMAKE_TOOLCHAIN_FILE": "mine.cmake"}
+    own["OPENBLAS_THREAD_TIMEOUT"] = "25"
     found = variables(env=own)
     assert found["LD_PRELOAD"].startswith("libm.so.6:/")
     assert found["NVCC_APPEND_FLAGS"].startswith("-DMINE ")
     assert found["CMAKE_TOOLCHAIN_FILE"] == "mine.cmake"
+    assert (found["OPENBLAS_THREAD_TIMEOUT"], variables()["OPENBLAS_THREAD_TIMEOUT"]) == ("25", "18")
     assert variables("--", "softwarp", "run", env=own) == found
 
 
