@@ -48,7 +48,7 @@ exec::Mask Bounds::refuse_outside(const interp::MemoryAccess& access, const uint
   return refused;
 }
 
-exec::Mask Bounds::refuse(const interp::MemoryAccess& access) {
+exec::Mask Bounds::refuse(const interp::MemoryAccess& access, bool is_replay) {
   exec::Mask refused = 0;
   Valid valid = find(access, access.addresses[std::countr_zero(access.lanes)]);
   if (access.lies_in(valid.address, valid.bytes)) return 0;
@@ -58,12 +58,12 @@ exec::Mask Bounds::refuse(const interp::MemoryAccess& access) {
     const uint64_t offset = address - valid.address;
     if (offset < valid.bytes && offset + access.bytes <= valid.bytes && !(address & (access.bytes - 1))) continue;
     refused |= 1U << lane;
-    report(access, lane);
+    report(access, lane, is_replay);
   }
   return refused;
 }
 
-void Bounds::report(const interp::MemoryAccess& access, unsigned lane) {
+void Bounds::report(const interp::MemoryAccess& access, unsigned lane, bool is_replay) {
   const uint64_t address = access.addresses[lane];
   const Space space = access.mode.space;
   Reporter& reporter = launch_.reporter;
@@ -77,6 +77,7 @@ void Bounds::report(const interp::MemoryAccess& access, unsigned lane) {
   } else if (address % access.bytes) {
     std::tie(kind, what) = std::pair(Kind::Misaligned, "misaligned access to");
   }
+  if (is_replay && reporter.has_found(kind, access.site())) return;
   reporter.add(kind, access.site(), 0, [&] {
     Finding finding(kind, fmt::format("{} {} memory", what, name_of(space)));
     const Thread thread = thread_of(access.step.warp, lane);

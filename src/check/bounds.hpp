@@ -31,8 +31,8 @@ class Bounds {
     const uint64_t last = strips.highest - valid.address;
     return strips.is_aligned && last < valid.bytes && last + access.bytes <= valid.bytes ? &valid : nullptr;
   }
-  // Reports the lanes that must not go ahead, and returns them.
-  exec::Mask refuse(const interp::MemoryAccess& access);
+  // Reports the lanes that must not go ahead, and returns them. What a replay finds again is not counted again.
+  exec::Mask refuse(const interp::MemoryAccess& access, bool is_replay = false);
   // The same, for a local access that is meant for the array at each lane's address.
   exec::Mask refuse_outside(const interp::MemoryAccess& access, const uint32_t* arrays, uint32_t bytes);
   // Call when the kernel has freed memory.
@@ -45,7 +45,7 @@ class Bounds {
     return is_right ? guess : search(access, address);
   }
   const Valid& search(const interp::MemoryAccess& access, uint64_t address);
-  void report(const interp::MemoryAccess& access, unsigned lane);
+  void report(const interp::MemoryAccess& access, unsigned lane, bool is_replay);
 
   LaunchState& launch_;
   std::array<Valid, 16> recent_;

@@ -232,7 +232,7 @@ class BlockChecker final : public Checker {
   void access_global(BlockState& block, MemoryAccess& access) {
     if (access.mode.internal) return;
     Strips strips(access);
-    const Bounds::Valid region = globals_.admit(access, strips);
+    const Bounds::Valid region = globals_.admit(access, strips, overlay_ && access.mode.space == Space::Global);
     if (access.mode.space == Space::Const) globals_.footprint.add(access, strips);
     if (access.mode.space != Space::Global) return;
     undefined_.access(block.undefined, block.undefined, access, strips.highest + access.bytes <= region.written_end);

@@ -12,9 +12,9 @@ class GlobalAccesses {
       : bounds(launch), races(launch), footprint(launch.footprint_capacity), launch_(launch) {}
 
   // Reports the lanes that are out of bounds, and takes them out of the access and its strips.
-  Bounds::Valid admit(interp::MemoryAccess& access, Strips& strips) {
+  Bounds::Valid admit(interp::MemoryAccess& access, Strips& strips, bool is_replay = false) {
     if (const Bounds::Valid* holder = bounds.holder(access, strips)) return *holder;
-    access.lanes &= ~bounds.refuse(access);
+    access.lanes &= ~bounds.refuse(access, is_replay);
     strips = Strips(access);
     return {};
   }

@@ -48,6 +48,10 @@ class Reporter {
     if (is_new) entry->second = keep(make());
     ++findings_[entry->second].count;
   }
+  bool has_found(Kind kind, uint32_t site) {
+    const std::lock_guard lock(mutex_);
+    return seen_.contains({kind, site, 0, std::this_thread::get_id()});
+  }
   uint64_t total() const { return total_; }
   // Returns whether any was not suppressed.
   bool publish_all() const;

@@ -86,9 +86,10 @@ def test_report_has_thread_source_and_distance() -> None:
     assert "4 bytes before the 1024-byte device allocation" in done.stderr
 
 
-def test_children_fail_the_run_and_their_repeats_fold() -> None:
+@pytest.mark.parametrize("engine", ["interp", "jit"])
+def test_children_fail_the_run_and_their_repeats_fold(engine: str) -> None:
     script = '"$0" faulty null_pointer 2>/dev/null; "$0" faulty null_pointer; true'
-    done = softwarp("check", "--json", "-", "--", "sh", "-c", script, FAULTS)
+    done = softwarp("check", "--engine", engine, "--json", "-", "--", "sh", "-c", script, FAULTS)
     assert done.returncode == 1
     assert [each["count"] for each in json.loads(done.stdout)["findings"]] == [2]
     assert done.stderr.count("in kernel") == 1
