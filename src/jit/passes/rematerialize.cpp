@@ -38,7 +38,10 @@ class Rematerializer {
   bool is_cheap(const Inst& inst) const {
     if (info(inst.op).effect != Effect::Lanewise || is_uniform_[inst.result()]) return false;
     const auto is_free = [&](Value arg) { return is_uniform_[arg] || is_table(arg); };
-    if (inst.op == Op::Add) return std::ranges::all_of(inst.args, is_free);
+    if (inst.op == Op::Add) {
+      return std::ranges::all_of(inst.args, is_free) ||
+             (cheap_.contains(inst.args[0]) && function_.is_constant(inst.args[1]));
+    }
     const bool is_logic =
         (inst.op == Op::And || inst.op == Op::Or || inst.op == Op::Xor) && function_.type(inst.result()) == Type::B1;
     return (is_logic || is_order(inst.op)) &&
