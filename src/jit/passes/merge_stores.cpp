@@ -48,8 +48,8 @@ class StoreMerger {
 
   bool belongs(const Inst& store) const {
     const Inst& first = *waiting_.begin()->second;
-    return place_of(store).first == place_of(first).first && store.args[0] == first.args[0] &&
-           store.attribute == first.attribute &&
+    return std::ssize(waiting_) < kMaxRun && place_of(store).first == place_of(first).first &&
+           store.args[0] == first.args[0] && store.attribute == first.attribute &&
            std::abs(place_of(store).second - place_of(first).second) < kMaxRun * first.attribute.as<Access>().bytes &&
            !waiting_.contains(place_of(store).second);
   }
