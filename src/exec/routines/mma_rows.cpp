@@ -155,14 +155,11 @@ void unpack_byte_columns(const Lanes* registers, Lanes* unpacked) {
 }
 
 // Here a vector holds two rows, and either the even or the odd columns, just as D's registers do.
-template <size_t bands>
-void add_small_product(const Lanes* a, const Lanes& b, const Lanes* c, Lanes* d) {
+void add_small_product(const Lanes& a, const Lanes& b, const Lanes* c, Lanes* d) {
   Words columns[5][2];
   for (size_t i = 0; i < 10; ++i) columns[i / 2][i % 2] = load_twice(word_at(b, 4 * i));
-  for (size_t row = 0; row < bands * kRows; row += 2) {
-    const size_t band = row / kRows;
-    const size_t at = row % kRows * 4;
-    const Words rows = read(a[band], at);
+  for (size_t at = 0; at < kWarpSize; at += 8) {
+    const Words rows = read(a, at);
     UnsignedShorts sums[] = {UnsignedShorts(columns[4][0]), UnsignedShorts(columns[4][1])};
     const auto add = [&](size_t word, Words factors) {
       for (size_t i = 0; i < 2; ++i)
@@ -173,7 +170,7 @@ void add_small_product(const Lanes* a, const Lanes& b, const Lanes* c, Lanes* d)
     add(2, shuffle_quads<2, 2, 2, 2>(rows, rows));
     add(3, shuffle_quads<3, 3, 3, 3>(rows, rows));
     for (size_t i = 0; i < 2; ++i)
-      write(d[2 * band + i], at, read(c[2 * band + i], at) - add_pairs_of_products(Shorts(sums[i]), Shorts{} + 1));
+      write(d[i], at, read(c[i], at) - add_pairs_of_products(Shorts(sums[i]), Shorts{} + 1));
   }
 }
 
@@ -206,7 +203,10 @@ template <size_t bands, size_t steps>
 void multiply_bytes(MmaShape shape, const Lanes* a, const Lanes* b, const Lanes* c, Lanes* d) {
   if (load<uint32_t>(word_at(a[0], kWarpSize)) != kSmallMark)
     return multiply_any_bytes<bands, steps>(shape, a, b, c, d);
-  for (size_t step = 0; step < steps; ++step) add_small_product<bands>(a + step * bands, b[step], step ? d : c, d);
+  for (size_t step = 0; step < steps; ++step) {
+    for (size_t band = 0; band < bands; ++band)
+      add_small_product(a[step * bands + band], b[step], (step ? d : c) + 2 * band, d + 2 * band);
+  }
 }
 
 template <size_t bands, size_t steps>

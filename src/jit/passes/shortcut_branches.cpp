@@ -13,12 +13,7 @@ using namespace ir;
 class Shortcutter {
  public:
   Shortcutter(Function& function, const Analysis& analysis)
-      : function_(function),
-        analysis_(analysis),
-        prover_(function, analysis),
-
-        loops_(function),
-        b_(function) {}
+      : function_(function), analysis_(analysis), prover_(function, analysis), loops_(function), b_(function) {}
 
   void run() {
     std::vector<BlockId> order;
